@@ -1,0 +1,198 @@
+// A dump: the evidence about one process at one moment, as plain data.
+// Times are seconds since the process's record began. docs/dump.schema.json describes the JSON form.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "dump/code.hpp"
+
+namespace cuhang::dump {
+
+inline constexpr int schema_version = 1;
+
+// A place in a stream: its operations are numbered from 1.
+struct Position {
+  std::uint64_t stream = 0;
+  std::uint64_t sequence = 0;
+
+  bool operator==(const Position&) const = default;
+};
+
+struct Argument {
+  std::string name;
+  std::string value;
+};
+
+// What a call does, in terms that name no API. Those from `kernel` on queue an operation.
+enum class Action {
+  other,
+  allocate,
+  free,
+  load,
+  sync,
+  query,
+  kernel,
+  graph,
+  copy,
+  fill,
+  memory,
+  host_function,
+  event_record,
+  event_wait,
+  value_wait,
+  value_write,
+};
+
+struct Call {
+  std::string name;
+  Action action = Action::other;
+  std::vector<Argument> arguments;
+  std::string kernel;
+  double began_at = 0;
+  std::optional<double> ended_at;
+  std::optional<std::int64_t> result;
+  std::uint64_t repeats = 1;             // Identical queries in a row stand once.
+  std::optional<Position> waits_for;     // Known for a call on a stream or event.
+  std::optional<std::uint64_t> context;  // Known for a call that waits for a whole context.
+};
+
+// `first` is at the head of its stream: nothing is known to stand before it, nor that it began.
+enum class Progress { finished, started, first, queued, unknown };
+
+struct Launch {
+  std::array<std::uint32_t, 3> grid{};
+  std::array<std::uint32_t, 3> block{};
+  std::uint32_t shared_bytes = 0;
+};
+
+struct Operation {
+  std::uint64_t sequence = 0;
+  Action action = Action::kernel;
+  Progress progress = Progress::queued;
+  std::string name;  // The kernel, or else the call.
+  std::string call;  // The outermost intercepted call that queued it.
+  std::vector<Argument> arguments;
+  std::optional<Launch> launch;
+  std::int64_t thread = 0;
+  double queued_at = 0;
+  std::optional<std::size_t> stack;
+  std::optional<Position> waits_for;  // The event record that an event wait refers to.
+  std::uint64_t legacy_sequence = 0;  // On a stream that synchronises with the legacy one: how far that had got.
+  std::uint64_t dropped_before = 0;   // Operations just before this one that the record had no room for.
+};
+
+// A thread that keeps asking whether work has finished.
+struct Poll {
+  std::int64_t thread = 0;
+  std::string call;
+  std::uint64_t sequence = 0;
+  double first_at = 0;
+  double last_at = 0;
+};
+
+enum class StreamKind { legacy, per_thread, blocking, non_blocking };
+
+struct Stream {
+  std::uint64_t id = 0;
+  StreamKind kind = StreamKind::legacy;
+  std::string handle;
+  std::uint64_t context = 0;
+  int device = 0;
+  bool destroyed = false;
+  std::uint64_t queued = 0;
+  std::uint64_t finished = 0;
+  double advanced_at = 0;  // When `finished` was last seen to grow.
+  double worked_at = 0;    // The same, not counting event records and waits.
+  double checked_at = 0;   // When its markers last answered.
+  std::optional<Poll> poll;
+  std::vector<Operation> operations;  // The last few finished ones, then all others.
+};
+
+struct Thread {
+  std::int64_t id = 0;
+  std::string name;
+  std::string state;         // As the kernel words it: running, sleeping, disk sleep, stopped...
+  std::string wait_channel;  // The kernel function it sleeps in.
+  std::string system_call;
+  std::string file;  // What that system call works on.
+  std::optional<std::size_t> stack;
+  std::string stack_method;        // ptrace or proc; empty with no stack.
+  std::string stack_note;          // Why the stack is missing or cut short.
+  std::optional<Call> call;        // In flight: the outermost intercepted call.
+  std::optional<Call> inner_call;  // In flight: the driver call that a runtime call made.
+  std::vector<Call> recent_calls;  // Oldest first.
+};
+
+struct Gpu {
+  int index = 0;
+  std::string name;
+  std::string uuid;
+  std::string pci_bus;
+  std::string compute_capability;
+  int multiprocessors = 0;
+  std::uint64_t total_bytes = 0;
+  std::uint64_t allocated_bytes = 0;
+  std::uint64_t allocations = 0;
+};
+
+struct Driver {
+  std::string cuda_version;
+  std::string library;
+  std::string kernel_module;
+};
+
+enum class ProcessState { running, stopped, ended };
+
+struct Process {
+  std::int64_t pid = 0;
+  std::string name;
+  std::vector<std::string> command;
+  std::string host;
+  std::string system;
+  ProcessState state = ProcessState::running;
+  bool recorded = false;  // False without the library, or before the first intercepted call.
+  std::string record_began;
+  double resumed_at = 0;  // When it last came back from being stopped or frozen.
+};
+
+struct Settings {
+  double timeout = 0;
+  std::optional<double> kill_after;
+  std::vector<std::string> ignore_kernels;
+  std::map<std::string, std::string> environment;
+};
+
+struct Counts {
+  std::uint64_t kernel_launches = 0;
+  std::uint64_t unmarked_operations = 0;
+  std::uint64_t dropped_operations = 0;
+  std::uint64_t dropped_threads = 0;
+  std::uint64_t dropped_streams = 0;
+  std::uint64_t dropped_names = 0;
+};
+
+enum class Trigger { stall, request };
+
+struct Dump {
+  std::string cuhang_version;
+  Trigger trigger = Trigger::stall;
+  std::string taken;  // UTC, ISO 8601.
+  double taken_at = 0;
+  std::optional<double> recovered_at;  // The rest of the dump still describes the stall.
+  Process process;
+  Settings settings;
+  Driver driver;
+  std::vector<Gpu> gpus;
+  std::vector<Thread> threads;
+  std::vector<Stream> streams;
+  Counts counts;
+  std::vector<std::string> gaps;  // What could not be collected, and why.
+  Code code;
+};
+
+}  // namespace cuhang::dump

@@ -1,0 +1,1 @@
+dump_dep = declare_dependency(include_directories: root_includes)
