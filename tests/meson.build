@@ -19,3 +19,6 @@ endif
 # `-isystem /usr/include` would break the C++ library's own headers.
 cuda_headers_dep = declare_dependency(compile_args: toolkit_root == '/usr' ? [] : ['-isystem' + toolkit_root / 'include'])
 cpp.has_header('cuda.h', dependencies: cuda_headers_dep, required: true)
+
+subdir('fake_driver')
+subdir('programs')

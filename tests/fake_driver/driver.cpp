@@ -1,0 +1,81 @@
+#include "driver.hpp"
+
+#include <pthread.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <condition_variable>
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+
+namespace cuhang::fake {
+namespace {
+
+enum class Phase { fresh, initialized, forked };
+
+std::atomic<Phase> phase = Phase::fresh;
+bool driver_locked = false;
+
+std::condition_variable& changed() {
+  static auto* const condition = new std::condition_variable;
+  return *condition;
+}
+
+}  // namespace
+
+void undefined_use(const char* what) {
+  std::fprintf(stderr, "fake driver: undefined use of %s\n", what);
+  std::abort();
+}
+
+std::mutex& state_mutex() {
+  static std::mutex mutex;
+  return mutex;
+}
+
+void wait_until(const std::function<bool()>& condition) {
+  std::unique_lock lock(state_mutex(), std::adopt_lock);
+  changed().wait(lock, condition);
+  (void)lock.release();
+}
+
+void wake_waiters() { changed().notify_all(); }
+
+void block_if_asked(const char* call) {
+  static const char* const blocked = std::getenv("FAKE_CUDA_BLOCK");
+  if (blocked == nullptr || std::strcmp(blocked, call) != 0) return;
+  for (;;) pause();
+}
+
+bool initialized() { return phase == Phase::initialized; }
+
+DriverLock::DriverLock() {
+  wait_until([] { return !driver_locked; });
+  driver_locked = true;
+}
+
+DriverLock::~DriverLock() {
+  driver_locked = false;
+  wake_waiters();
+}
+
+bool DriverLock::held() { return driver_locked; }
+
+extern "C" CUresult cuInit(unsigned flags) {
+  block_if_asked("cuInit");
+  if (flags != 0) return CUDA_ERROR_INVALID_VALUE;
+  Phase fresh = Phase::fresh;
+  if (phase.compare_exchange_strong(fresh, Phase::initialized)) {
+    pthread_atfork(nullptr, nullptr, [] { phase = Phase::forked; });
+  }
+  return initialized() ? CUDA_SUCCESS : CUDA_ERROR_NOT_INITIALIZED;
+}
+
+extern "C" CUresult cuDriverGetVersion(int* version) {
+  block_if_asked("cuDriverGetVersion");
+  *version = driver_version;
+  return CUDA_SUCCESS;
+}
+
+}  // namespace cuhang::fake

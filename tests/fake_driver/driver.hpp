@@ -1,0 +1,67 @@
+// What all of the fake driver's calls share. One mutex guards every piece of state, and is let go only to wait.
+// Nothing is destroyed at exit, because the device's thread and the program's own may outlive `main`.
+#pragma once
+
+#include <cuda.h>
+
+#include <functional>
+#include <mutex>
+#include <type_traits>
+
+namespace cuhang::fake {
+
+extern const int driver_version;
+
+struct Failure {
+  CUresult result;
+};
+
+inline void require(bool condition, CUresult otherwise) {
+  if (!condition) throw Failure{otherwise};
+}
+
+// For what the real driver leaves undefined: no test may pass after it.
+[[noreturn]] void undefined_use(const char* what);
+
+std::mutex& state_mutex();
+void wait_until(const std::function<bool()>& condition);
+void wake_waiters();
+
+void block_if_asked(const char* call);
+bool initialized();
+
+// Runs the body of an exported call, which succeeds unless it returns a result or throws a Failure.
+template <class Body>
+CUresult serve(const Body& body, const char* call = __builtin_FUNCTION()) {
+  block_if_asked(call);
+  if (!initialized()) return CUDA_ERROR_NOT_INITIALIZED;
+  const std::lock_guard hold(state_mutex());
+  try {
+    if constexpr (std::is_void_v<decltype(body())>) {
+      body();
+      return CUDA_SUCCESS;
+    } else {
+      return body();
+    }
+  } catch (const Failure& failure) {
+    return failure.result;
+  }
+}
+
+// The driver's lock as a program can observe it: a free holds it, and whatever queues work waits for it.
+class DriverLock {
+ public:
+  DriverLock();
+  ~DriverLock();
+  DriverLock(const DriverLock&) = delete;
+  DriverLock& operator=(const DriverLock&) = delete;
+
+  static bool held();
+};
+
+template <class T>
+T* host_pointer(CUdeviceptr address) {
+  return reinterpret_cast<T*>(address);
+}
+
+}  // namespace cuhang::fake

@@ -1,0 +1,35 @@
+// Kernels are behaviours of the host. An image is text: a behaviour and a kernel's name on each line.
+// Every kernel takes `(int* word, int value)`.
+//
+//   add NAME     adds the value to the word, if there is one, and finishes at once
+//   sleep NAME   takes that many milliseconds
+//   spin NAME    runs until the word holds the value; for ever if there is no word
+#pragma once
+
+#include <cuda.h>
+
+#include <string>
+#include <vector>
+
+#include "queue.hpp"
+
+namespace cuhang::fake {
+
+enum class Behaviour { add, sleep, spin };
+
+struct Kernel {
+  Behaviour behaviour = Behaviour::add;
+  std::string name;
+};
+
+std::vector<Kernel> parse_image(const void* image);
+Work kernel_work(Behaviour behaviour, void** parameters);
+
+}  // namespace cuhang::fake
+
+// A CUkernel points to one of these too, because a launch accepts either.
+struct CUfunc_st {
+  cuhang::fake::Kernel kernel;
+  bool loaded = false;
+  cuhang::fake::Context* context = nullptr;  // Null for a CUkernel, which serves every context.
+};

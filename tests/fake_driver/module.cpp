@@ -1,0 +1,125 @@
+// Modules and libraries. Unloading one frees its kernels' names and lets their handles be used again.
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <cstdlib>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "context.hpp"
+#include "driver.hpp"
+#include "kernel.hpp"
+#include "pool.hpp"
+
+struct CUmod_st {
+  std::vector<CUfunction> functions;
+};
+
+struct CUlib_st {
+  std::vector<CUfunction> kernels;
+};
+
+namespace cuhang::fake {
+namespace {
+
+// A FIFO in place of this file makes a load block, as a dead network mount does with the real driver.
+void open_compile_cache() {
+  const char* folder = std::getenv("CUDA_CACHE_PATH");
+  if (folder == nullptr) return;
+  const int index = open((std::string(folder) + "/index").c_str(), O_RDONLY | O_CLOEXEC);
+  if (index >= 0) close(index);
+}
+
+std::vector<CUfunction> load(const void* image, Context* context) {
+  std::vector<CUfunction> functions;
+  for (Kernel& kernel : parse_image(image)) {
+    functions.push_back(Pool<CUfunc_st>::take({std::move(kernel), true, context}));
+  }
+  return functions;
+}
+
+void unload(const std::vector<CUfunction>& functions) {
+  for (CUfunction function : functions) {
+    function->kernel.name.assign(function->kernel.name.size(), '?');
+    Pool<CUfunc_st>::give_back(function);
+  }
+}
+
+CUfunction find(const std::vector<CUfunction>& functions, const char* name) {
+  for (CUfunction function : functions) {
+    if (function->kernel.name == name) return function;
+  }
+  throw Failure{CUDA_ERROR_NOT_FOUND};
+}
+
+const Kernel& kernel_of(CUfunction function, bool library_kernel = false) {
+  require(function != nullptr && function->loaded && (function->context == nullptr) == library_kernel,
+          CUDA_ERROR_INVALID_HANDLE);
+  return function->kernel;
+}
+
+const Kernel& kernel_of(CUkernel kernel) { return kernel_of(reinterpret_cast<CUfunction>(kernel), true); }
+
+void describe_parameter(const Kernel& /*all_alike*/, size_t index, size_t* offset, size_t* size) {
+  require(index < 2, CUDA_ERROR_INVALID_VALUE);
+  *offset = index == 0 ? 0 : sizeof(int*);
+  if (size != nullptr) *size = index == 0 ? sizeof(int*) : sizeof(int);
+}
+
+}  // namespace
+
+extern "C" {
+
+CUresult cuModuleLoadData(CUmodule* module, const void* image) {
+  open_compile_cache();
+  return serve([&] { *module = Pool<CUmod_st>::take({load(image, &current_context())}); });
+}
+
+CUresult cuModuleGetFunction(CUfunction* function, CUmodule module, const char* name) {
+  return serve([&] { *function = find(module->functions, name); });
+}
+
+CUresult cuModuleUnload(CUmodule module) {
+  return serve([&] {
+    unload(module->functions);
+    Pool<CUmod_st>::give_back(module);
+  });
+}
+
+CUresult cuLibraryLoadData(CUlibrary* library, const void* image, CUjit_option* /*jit_options*/, void** /*jit_values*/,
+                           unsigned /*jit_count*/, CUlibraryOption* /*options*/, void** /*values*/,
+                           unsigned /*count*/) {
+  open_compile_cache();
+  return serve([&] { *library = Pool<CUlib_st>::take({load(image, nullptr)}); });
+}
+
+CUresult cuLibraryGetKernel(CUkernel* kernel, CUlibrary library, const char* name) {
+  return serve([&] { *kernel = reinterpret_cast<CUkernel>(find(library->kernels, name)); });
+}
+
+CUresult cuLibraryUnload(CUlibrary library) {
+  return serve([&] {
+    unload(library->kernels);
+    Pool<CUlib_st>::give_back(library);
+  });
+}
+
+CUresult cuFuncGetName(const char** name, CUfunction function) {
+  return serve([&] { *name = kernel_of(function).name.c_str(); });
+}
+
+CUresult cuKernelGetName(const char** name, CUkernel kernel) {
+  return serve([&] { *name = kernel_of(kernel).name.c_str(); });
+}
+
+CUresult cuFuncGetParamInfo(CUfunction function, size_t index, size_t* offset, size_t* size) {
+  return serve([&] { describe_parameter(kernel_of(function), index, offset, size); });
+}
+
+CUresult cuKernelGetParamInfo(CUkernel kernel, size_t index, size_t* offset, size_t* size) {
+  return serve([&] { describe_parameter(kernel_of(kernel), index, offset, size); });
+}
+
+}  // extern "C"
+}  // namespace cuhang::fake

@@ -1,0 +1,37 @@
+program_deps = [cuda_headers_dep, dependency('threads'), cpp.find_library('dl')]
+program_options = ['debug=true', 'optimization=0']
+# A RUNPATH yields to LD_LIBRARY_PATH, by which a test chooses the old driver; an RPATH would not.
+program_link_args = ['-Wl,--enable-new-dtags']
+
+test_programs = [fake_driver, old_fake_driver]
+foreach name : [
+  'childless', 'context_reset', 'cross_stream', 'destroyed_stream', 'dlsym_manners', 'fake_rules',
+  'first_launch_blocks', 'forks', 'healthy_brief', 'healthy_capture', 'healthy_free_race', 'healthy_idle',
+  'healthy_long_queue', 'healthy_persistent', 'healthy_training', 'healthy_wait_behind', 'held_kernel', 'legacy_order',
+  'library_kernel', 'many_streams', 'memory_use', 'polling_host', 'queue_full', 'reused_handles', 'stuck_graph',
+  'stuck_kernel', 'unawaited_kernel',
+]
+  test_programs += executable(
+    name, name + '.cpp',
+    link_with: fake_driver,
+    link_args: program_link_args,
+    dependencies: program_deps,
+    override_options: program_options,
+  )
+endforeach
+
+test_programs += [
+  executable(
+    'stuck_kernel_per_thread', 'stuck_kernel.cpp',
+    cpp_args: '-DCUDA_API_PER_THREAD_DEFAULT_STREAM',
+    link_with: fake_driver,
+    link_args: program_link_args,
+    dependencies: program_deps,
+    override_options: program_options,
+  ),
+  executable('looked_up', 'looked_up.cpp', dependencies: program_deps, override_options: program_options),
+  shared_module('neighbour', 'neighbour.cpp', dependencies: program_deps, override_options: program_options),
+  shared_module('plugin', 'plugin.cpp', dependencies: program_deps, override_options: program_options),
+]
+
+subdir('runtimes')
