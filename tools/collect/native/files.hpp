@@ -1,0 +1,54 @@
+// Reading files whose names come from another process, and those of /proc.
+#pragma once
+
+#include <sys/types.h>
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+namespace cuhang::collect::native {
+
+class Descriptor {
+ public:
+  Descriptor() = default;
+  explicit Descriptor(int number) : number_(number) {}
+  Descriptor(const Descriptor&) = delete;
+  Descriptor(Descriptor&& other) noexcept : number_(std::exchange(other.number_, -1)) {}
+  Descriptor& operator=(const Descriptor&) = delete;
+  Descriptor& operator=(Descriptor&& other) noexcept {
+    std::swap(number_, other.number_);
+    return *this;
+  }
+  ~Descriptor();
+
+  [[nodiscard]] int get() const { return number_; }
+  explicit operator bool() const { return number_ >= 0; }
+
+ private:
+  int number_ = -1;
+};
+
+// Refuses anything but a regular file: opening a FIFO blocks, and opening a device has effects.
+Descriptor open_regular_file(const std::string& path);
+
+// Nothing if the file is not regular or is larger than `limit`.
+std::optional<std::string> read_regular_file(const std::string& path, std::size_t limit);
+
+// These give an empty string on failure.
+std::string read_proc_file(const std::string& path);
+std::string read_link(const std::string& path);
+
+std::string proc_path(pid_t pid, std::string_view entry);
+
+// Empty pieces are kept, except after the last separator.
+std::vector<std::string_view> split(std::string_view text, char separator);
+std::string_view trim(std::string_view text);
+std::optional<std::uint64_t> parse_number(std::string_view text, int base);
+std::string to_hex(std::span<const std::uint8_t> bytes);
+
+}  // namespace cuhang::collect::native

@@ -1,0 +1,25 @@
+# Archives, so that the executable needs only glibc. libgcc's exception support must be pulled in ahead of libunwind,
+# which defines the same symbols: in the other order the link succeeds and every thrown exception aborts.
+native_link_args = ['-no-pie', '-static-libstdc++', '-static-libgcc', '-Wl,-u,_Unwind_Resume', '-lgcc_eh']
+foreach name : ['unwind-' + host_machine.cpu_family(), 'unwind', 'dw', 'elf', 'z', 'bz2', 'lzma', 'zstd']
+  # Only newer builds of libelf use zstd.
+  if cpp.find_library(name, static: true, required: name != 'zstd').found()
+    native_link_args += '-l:lib@0@.a'.format(name)
+  endif
+endforeach
+
+native_lib = static_library(
+  'native',
+  'cached_memory.cpp', 'code_table.cpp', 'debug_info.cpp', 'demangle.cpp', 'elf_file.cpp', 'files.cpp', 'maps.cpp',
+  'memory.cpp', 'module_finder.cpp', 'process.cpp', 'sample.cpp', 'source_lines.cpp', 'symbol_table.cpp',
+  'symbolizer.cpp', 'system_call.cpp', 'tasks.cpp', 'threads.cpp', 'tracer.cpp', 'unwind_tables.cpp', 'unwinder.cpp',
+  'cpu_@0@.cpp'.format(host_machine.cpu_family()),
+  include_directories: root_includes,
+)
+
+native_dep = declare_dependency(
+  include_directories: root_includes,
+  link_with: native_lib,
+  link_args: native_link_args,
+  dependencies: [dependency('threads'), cpp.find_library('dl', required: false)],
+)

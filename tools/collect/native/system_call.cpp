@@ -1,0 +1,133 @@
+#include "collect/native/system_call.hpp"
+
+#include <fcntl.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+
+#include <algorithm>
+#include <climits>
+#include <filesystem>
+#include <string_view>
+
+#include "collect/native/files.hpp"
+#include "collect/native/tasks.hpp"
+
+namespace cuhang::collect::native {
+namespace {
+
+// What a call's leading arguments are.
+enum class Subject { none, descriptor, path, folder_and_path };
+
+struct KnownCall {
+  long number;
+  std::string_view name;
+  Subject subject;
+};
+
+// clang-format off
+#define NONE(call) KnownCall{SYS_##call, #call, Subject::none}
+#define FD(call) KnownCall{SYS_##call, #call, Subject::descriptor}
+#define PATH(call) KnownCall{SYS_##call, #call, Subject::path}
+#define AT(call) KnownCall{SYS_##call, #call, Subject::folder_and_path}
+constexpr auto known_calls = std::to_array<KnownCall>({
+    NONE(futex), NONE(nanosleep), NONE(clock_nanosleep), NONE(sched_yield), NONE(restart_syscall), NONE(ppoll),
+    NONE(pselect6), NONE(epoll_pwait), NONE(wait4), NONE(waitid), NONE(rt_sigtimedwait), NONE(rt_sigsuspend),
+    NONE(clone), NONE(exit), NONE(exit_group), NONE(mmap), NONE(munmap), NONE(mremap), NONE(mprotect), NONE(madvise),
+    NONE(mlock), NONE(mlockall), NONE(msync), NONE(brk), NONE(sync), NONE(semop), NONE(semtimedop), NONE(msgrcv),
+    NONE(msgsnd), NONE(mq_timedreceive), NONE(mq_timedsend), NONE(io_getevents), NONE(getrandom), NONE(membarrier),
+    FD(read), FD(readv), FD(pread64), FD(preadv), FD(preadv2), FD(write), FD(writev), FD(pwrite64), FD(pwritev),
+    FD(pwritev2), FD(ioctl), FD(flock), FD(fcntl), FD(close), FD(fsync), FD(fdatasync), FD(syncfs), FD(fstat),
+    FD(fstatfs), FD(ftruncate), FD(fallocate), FD(lseek), FD(getdents64), FD(sendfile), FD(splice), FD(copy_file_range),
+    FD(accept), FD(accept4), FD(connect), FD(recvfrom), FD(recvmsg), FD(recvmmsg), FD(sendto), FD(sendmsg), FD(sendmmsg),
+    PATH(execve), PATH(chdir), PATH(statfs), PATH(truncate), PATH(getxattr), PATH(lgetxattr),
+    AT(openat), AT(newfstatat), AT(statx), AT(faccessat), AT(readlinkat), AT(mkdirat), AT(unlinkat), AT(renameat),
+    AT(renameat2), AT(linkat), AT(fchmodat), AT(utimensat),
+    // These have one number on every architecture, and no name in older headers.
+    {426, "io_uring_enter", Subject::none}, {435, "clone3", Subject::none}, {437, "openat2", Subject::folder_and_path},
+    {439, "faccessat2", Subject::folder_and_path}, {441, "epoll_pwait2", Subject::none},
+    {449, "futex_waitv", Subject::none},
+#ifdef SYS_open  // Newer architectures have only the forms above.
+    NONE(poll), NONE(select), NONE(epoll_wait), NONE(pause), NONE(fork), NONE(vfork),
+    PATH(open), PATH(creat), PATH(stat), PATH(lstat), PATH(access), PATH(readlink), PATH(mkdir), PATH(rmdir),
+    PATH(unlink), PATH(rename), PATH(link), PATH(chmod),
+#endif
+});
+#undef NONE
+#undef FD
+#undef PATH
+#undef AT
+// clang-format on
+
+const KnownCall* find_call(const KernelEntry& entry) {
+  const auto* found = std::find_if(known_calls.begin(), known_calls.end(),
+                                   [&](const KnownCall& call) { return call.number == entry.number; });
+  return found == known_calls.end() ? nullptr : found;
+}
+
+std::string descriptor_target(pid_t tid, int descriptor) {
+  return read_link(task_path(tid, descriptor == AT_FDCWD ? "cwd" : "fd/" + std::to_string(descriptor)));
+}
+
+std::string absolute_path(pid_t tid, int folder, const std::string& name) {
+  if (name.empty()) return folder == AT_FDCWD ? "" : descriptor_target(tid, folder);
+  std::filesystem::path path = descriptor_target(tid, folder);
+  // ".." stays, since what comes before it may be a symbolic link.
+  for (const auto& part : std::filesystem::path(name)) {
+    if (part != ".") path /= part;
+  }
+  return path.string();
+}
+
+}  // namespace
+
+// The file holds "running", "-1 SP PC", or "NUMBER ARGUMENT*6 SP PC".
+std::optional<KernelEntry> read_kernel_entry(pid_t tid) {
+  const std::string text = read_proc_file(task_path(tid, "syscall"));
+  const auto words = split(trim(text), ' ');
+  if (words.size() < 3) return std::nullopt;
+  const auto value = [&](std::size_t index) { return parse_number(words[index], 16).value_or(0); };
+  KernelEntry entry{.stack_pointer = value(words.size() - 2), .program_counter = value(words.size() - 1)};
+  const auto number = parse_number(words[0], 10);
+  if (number && words.size() == entry.arguments.size() + 3) {
+    entry.number = static_cast<long>(*number);
+    for (std::size_t i = 0; i < entry.arguments.size(); ++i) entry.arguments.at(i) = value(i + 1);
+  }
+  return entry;
+}
+
+std::string system_call_name(const KernelEntry& entry) {
+  if (!entry.number) return {};
+  const KnownCall* call = find_call(entry);
+  return call != nullptr ? std::string(call->name) : "syscall " + std::to_string(*entry.number);
+}
+
+std::string system_call_file(const KernelEntry& entry, pid_t tid, const Memory& memory) {
+  const KnownCall* call = find_call(entry);
+  const auto descriptor = static_cast<int>(entry.arguments[0]);
+  switch (call != nullptr ? call->subject : Subject::none) {
+    case Subject::descriptor: return descriptor_target(tid, descriptor);
+    case Subject::path: return absolute_path(tid, AT_FDCWD, memory.read_string(entry.arguments[0], PATH_MAX));
+    case Subject::folder_and_path:
+      return absolute_path(tid, descriptor, memory.read_string(entry.arguments[1], PATH_MAX));
+    case Subject::none: break;
+  }
+  return {};
+}
+
+bool may_return_short(const KernelEntry& entry) {
+  switch (entry.number.value_or(-1)) {
+    case SYS_write:
+    case SYS_writev:
+    case SYS_pwritev2:
+    case SYS_sendto:
+    case SYS_sendmsg:
+    case SYS_sendmmsg:
+    case SYS_sendfile:
+    case SYS_recvmmsg: return true;
+    case SYS_recvfrom: return (entry.arguments[3] & MSG_WAITALL) != 0;
+    case SYS_recvmsg: return (entry.arguments[2] & MSG_WAITALL) != 0;
+    default: return false;
+  }
+}
+
+}  // namespace cuhang::collect::native

@@ -1,0 +1,36 @@
+// What a blocked thread is asking of the kernel, learnt without disturbing it.
+#pragma once
+
+#include <sys/types.h>
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "collect/native/memory.hpp"
+
+namespace cuhang::collect::native {
+
+struct KernelEntry {
+  std::optional<long> number;  // None if the thread is blocked outside a system call, as in a page fault.
+  std::array<std::uint64_t, 6> arguments{};
+  std::uint64_t stack_pointer = 0;
+  std::uint64_t program_counter = 0;
+
+  bool operator==(const KernelEntry&) const = default;
+};
+
+// Nothing while the thread runs, or without permission.
+std::optional<KernelEntry> read_kernel_entry(pid_t tid);
+
+// Calls that rarely block are given by number. Empty outside a system call.
+std::string system_call_name(const KernelEntry& entry);
+
+// The absolute path that the call names, or what its descriptor refers to. Empty for other calls.
+std::string system_call_file(const KernelEntry& entry, pid_t tid, const Memory& memory);
+
+// Whether an interruption would make the call return with part of its work done, which no restart can hide.
+bool may_return_short(const KernelEntry& entry);
+
+}  // namespace cuhang::collect::native

@@ -1,0 +1,68 @@
+#include "collect/native/tasks.hpp"
+
+#include <filesystem>
+
+#include "collect/native/files.hpp"
+
+namespace cuhang::collect::native {
+namespace {
+
+// `label` is written with the newline before it, since a thread's name may look like a label.
+std::string_view field(std::string_view status, std::string_view label) {
+  const std::size_t at = status.find(label);
+  if (at == std::string_view::npos) return {};
+  status.remove_prefix(at + label.size());
+  return trim(status.substr(0, status.find('\n')));
+}
+
+pid_t parse_id(std::string_view text, pid_t fallback) {
+  return static_cast<pid_t>(parse_number(text, 10).value_or(fallback));
+}
+
+bool is_alive(pid_t tid) {
+  const auto status = read_task_status(tid);
+  return status && !status->ended();
+}
+
+}  // namespace
+
+std::vector<pid_t> list_tasks(pid_t pid) {
+  std::vector<pid_t> tids;
+  std::error_code error;
+  for (std::filesystem::directory_iterator entry(proc_path(pid, "task"), error), end; !error && entry != end;
+       entry.increment(error)) {
+    if (const pid_t tid = parse_id(entry->path().filename().native(), 0)) tids.push_back(tid);
+  }
+  return tids;
+}
+
+std::string task_path(pid_t tid, std::string_view entry) {
+  return proc_path(tid, "task/" + std::to_string(tid) + "/" + std::string(entry));
+}
+
+std::optional<TaskStatus> read_task_status(pid_t tid) {
+  const std::string text = read_proc_file(task_path(tid, "status"));
+  const std::string_view state = field(text, "\nState:");  // "D (disk sleep)"
+  if (state.size() < 4) return std::nullopt;
+  const std::string_view ids = field(text, "\nNSpid:");  // The innermost namespace comes last.
+  return TaskStatus{.letter = state[0],
+                    .state = std::string(state.substr(3, state.size() - 4)),
+                    .own_id = parse_id(ids.substr(ids.find_last_of(" \t") + 1), tid),
+                    .tracer = parse_id(field(text, "\nTracerPid:"), 0)};
+}
+
+std::string read_task_name(pid_t tid) {
+  std::string name = read_proc_file(task_path(tid, "comm"));
+  if (name.ends_with('\n')) name.pop_back();
+  return name;
+}
+
+pid_t living_task(pid_t pid) {
+  if (is_alive(pid)) return pid;
+  for (const pid_t tid : list_tasks(pid)) {
+    if (is_alive(tid)) return tid;
+  }
+  return pid;
+}
+
+}  // namespace cuhang::collect::native

@@ -1,0 +1,37 @@
+// What /proc says about threads. Ids are those of this process's pid namespace unless stated otherwise.
+#pragma once
+
+#include <sys/types.h>
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace cuhang::collect::native {
+
+struct TaskStatus {
+  char letter = '?';  // R, S, D, T, t, Z...
+  std::string state;  // The same in words.
+  pid_t own_id = 0;   // In the thread's own pid namespace.
+  pid_t tracer = 0;
+
+  [[nodiscard]] bool ended() const { return letter == 'Z' || letter == 'X'; }
+  [[nodiscard]] bool uninterruptible() const { return letter == 'D'; }
+  [[nodiscard]] bool stopped() const { return letter == 'T' || letter == 't'; }
+};
+
+// The main thread comes first. Empty if there is no such process.
+std::vector<pid_t> list_tasks(pid_t pid);
+
+// An entry of /proc/TID/task/TID, which describes that thread alone.
+std::string task_path(pid_t tid, std::string_view entry);
+
+std::optional<TaskStatus> read_task_status(pid_t tid);
+std::string read_task_name(pid_t tid);
+
+// A thread through which the process's memory and files can be reached. That is `pid`, unless the main thread has
+// exited and left others running.
+pid_t living_task(pid_t pid);
+
+}  // namespace cuhang::collect::native

@@ -1,0 +1,103 @@
+#include "collect/native/threads.hpp"
+
+#include <optional>
+#include <string>
+#include <utility>
+
+#include "collect/native/files.hpp"
+#include "collect/native/maps.hpp"
+#include "collect/native/memory.hpp"
+#include "collect/native/sample.hpp"
+#include "collect/native/system_call.hpp"
+#include "collect/native/tasks.hpp"
+#include "collect/native/tracer.hpp"
+#include "collect/native/unwinder.hpp"
+
+namespace cuhang::collect::native {
+namespace {
+
+std::string read_wait_channel(pid_t tid) {
+  std::string name = read_proc_file(task_path(tid, "wchan"));
+  if (name == "0") name.clear();
+  return name;
+}
+
+std::optional<ThreadSnapshot> describe_thread(pid_t tid, const Memory& memory) {
+  const auto status = read_task_status(tid);
+  if (!status) return std::nullopt;
+  dump::Thread thread{.id = status->own_id,
+                      .name = read_task_name(tid),
+                      .state = status->state,
+                      .wait_channel = read_wait_channel(tid)};
+  if (const auto entry = read_kernel_entry(tid); entry && !status->ended()) {
+    thread.system_call = system_call_name(*entry);
+    thread.file = system_call_file(*entry, tid, memory);
+  }
+  return ThreadSnapshot{.thread = std::move(thread), .proc_tid = tid};
+}
+
+void add_note(dump::Thread& thread, const std::string& note) {
+  if (!thread.stack_note.empty()) thread.stack_note += "; ";
+  thread.stack_note += note;
+}
+
+std::optional<Sample> choose_sample(ThreadSnapshot& snapshot, Trace trace, const Sampler& sampler) {
+  dump::Thread& thread = snapshot.thread;
+  if (trace.sample) {
+    thread.stack_method = "ptrace";
+    return std::move(trace.sample);
+  }
+  add_note(thread, trace.obstacle);
+  auto sample = sampler.sample_blocked(snapshot.proc_tid);
+  if (sample) {
+    thread.stack_method = "proc";
+  } else if (thread.state == "running") {
+    add_note(thread, "/proc shows no stack for a running thread");
+  }
+  return sample;
+}
+
+Address locate(std::uint64_t address, const std::vector<LoadedModule>& modules) {
+  const LoadedModule* module = find_containing(modules, address);
+  if (module == nullptr) return {.offset = address};
+  return {module->path, module->build_id, address - module->bias};
+}
+
+void add_backtrace(ThreadSnapshot& snapshot, const Backtrace& backtrace, const std::vector<LoadedModule>& modules) {
+  for (const MachineFrame& frame : backtrace.frames) {
+    snapshot.addresses.push_back(locate(frame.address, modules));
+    snapshot.stack_pointers.push_back(frame.stack_pointer);
+  }
+  for (const std::string& note : backtrace.notes) add_note(snapshot.thread, note);
+}
+
+}  // namespace
+
+std::vector<ThreadSnapshot> snapshot_threads(pid_t pid) {
+  const Memory memory(pid);
+  // All states come first: stopping one thread can wake the others, and changes what /proc says of that one.
+  std::vector<ThreadSnapshot> snapshots;
+  std::vector<pid_t> tids;
+  for (const pid_t tid : list_tasks(pid)) {
+    if (auto snapshot = describe_thread(tid, memory)) {
+      snapshots.push_back(std::move(*snapshot));
+      tids.push_back(tid);
+    }
+  }
+
+  const auto mappings = read_mappings(pid);
+  const Sampler sampler(memory, mappings);
+  auto traces = trace_threads(tids, sampler);
+
+  const auto modules = find_modules(mappings, memory);
+  Unwinder unwinder(memory, mappings, modules);
+  for (ThreadSnapshot& snapshot : snapshots) {
+    auto sample = choose_sample(snapshot, std::move(traces[snapshot.proc_tid]), sampler);
+    if (!sample) continue;
+    snapshot.thread_pointer = sample->registers.thread_pointer;
+    add_backtrace(snapshot, unwinder.unwind(std::move(*sample)), modules);
+  }
+  return snapshots;
+}
+
+}  // namespace cuhang::collect::native

@@ -1,0 +1,28 @@
+// The state and native stack of every thread of a live process.
+#pragma once
+
+#include <sys/types.h>
+
+#include <cstdint>
+#include <vector>
+
+#include "collect/native/process.hpp"
+#include "collect/native/symbolizer.hpp"
+#include "dump/dump.hpp"
+
+namespace cuhang::collect::native {
+
+struct ThreadSnapshot {
+  dump::Thread thread;                        // Without its stack and calls. The id is the one that the process sees.
+  std::vector<Address> addresses;             // Innermost first.
+  std::vector<std::uint64_t> stack_pointers;  // One for each address.
+  pid_t proc_tid = 0;                         // The id in our /proc.
+  std::uint64_t thread_pointer = 0;           // The base of thread-local storage; 0 if unknown.
+};
+
+// The main thread comes first; empty if the process is gone. Each thread is paused only while its registers and stack
+// are copied, and cannot tell. Where that is forbidden or could do harm, /proc serves instead and the note says why.
+// If the process is a child of this one, no other thread may wait for it meanwhile: it would be told of the stops.
+std::vector<ThreadSnapshot> snapshot_threads(pid_t pid);
+
+}  // namespace cuhang::collect::native

@@ -1,0 +1,132 @@
+#include "collect/native/unwinder.hpp"
+
+#include <deque>
+#include <utility>
+
+namespace cuhang::collect::native {
+namespace {
+
+constexpr std::size_t inner_frames_kept = 384;
+constexpr std::size_t outer_frames_kept = 128;
+
+// Frames that may be walked past in search of the outer ones, over all threads. An 8 MB stack holds no more.
+constexpr std::size_t max_deep_steps = 1 << 19;
+
+MachineFrame frame_at(unw_cursor_t& cursor) {
+  MachineFrame frame;
+  unw_get_reg(&cursor, UNW_REG_IP, &frame.address);
+  unw_get_reg(&cursor, UNW_REG_SP, &frame.stack_pointer);
+  return frame;
+}
+
+}  // namespace
+
+enum class Unwinder::Ending { complete, no_table, no_frame_pointer, unreadable, too_deep };
+
+struct Unwinder::Walk {
+  std::deque<MachineFrame> frames;
+  std::deque<MachineFrame> outer_frames;
+  std::size_t omitted = 0;
+  Ending ending = Ending::unreadable;
+
+  void add(const MachineFrame& frame) {
+    (frames.size() < inner_frames_kept ? frames : outer_frames).push_back(frame);
+    if (outer_frames.size() <= outer_frames_kept) return;
+    outer_frames.pop_front();
+    ++omitted;
+  }
+
+  [[nodiscard]] const MachineFrame& last() const { return outer_frames.empty() ? frames.back() : outer_frames.back(); }
+
+  [[nodiscard]] const char* reason_for_ending() const {
+    switch (ending) {
+      case Ending::no_table: return "the last frame has no unwind information";
+      case Ending::no_frame_pointer: return "the last frame needs a frame pointer, which only ptrace can read";
+      case Ending::too_deep: return "the stack is too deep";
+      default: return "the last frame's caller could not be read";
+    }
+  }
+
+  [[nodiscard]] Backtrace backtrace() const {
+    Backtrace result{.frames = {frames.begin(), frames.end()}};
+    result.frames.insert(result.frames.end(), outer_frames.begin(), outer_frames.end());
+    if (omitted != 0) {
+      result.notes.push_back(std::to_string(omitted) + " frames are left out after the first " +
+                             std::to_string(frames.size()));
+    }
+    if (ending != Ending::complete) result.notes.push_back(std::string("cut short: ") + reason_for_ending());
+    return result;
+  }
+};
+
+Unwinder::Unwinder(const Memory& memory, const std::vector<Mapping>& mappings, const std::vector<LoadedModule>& modules)
+    : memory_(memory), mappings_(mappings), tables_(memory_, modules) {}
+
+Backtrace Unwinder::unwind(Sample sample) {
+  const Walk first = walk(sample);
+  if (first.ending == Ending::no_frame_pointer) {
+    if (const auto second = walk_with_deduced_frame_pointer(sample, first.last())) return second->backtrace();
+  }
+  return first.backtrace();
+}
+
+Unwinder::Walk Unwinder::walk(const Sample& sample) {
+  Walk result;
+  unw_cursor_t cursor{};
+  if (tables_.start(cursor, sample)) result.ending = follow(cursor, result);
+  return result;
+}
+
+Unwinder::Ending Unwinder::follow(unw_cursor_t& cursor, Walk& walk) {
+  MachineFrame frame = frame_at(cursor);
+  bool interrupted = true;  // Whether the address is the next instruction to run, as opposed to a return address.
+  for (;;) {
+    const bool signal_return = cpu::is_signal_return(memory_, frame.address);
+    if (!interrupted && !signal_return) --frame.address;
+    walk.add(frame);
+    if (walk.omitted != 0 && ++deep_steps_ > max_deep_steps) return Ending::too_deep;
+
+    const bool has_table = signal_return || function_at(frame.address);
+    const int stepped = unw_step(&cursor);
+    const MachineFrame caller = frame_at(cursor);
+    // A handler may run on a stack of its own, and a function's last instructions on none.
+    const bool moves_outward = signal_return || caller.stack_pointer + (interrupted ? 1 : 0) > frame.stack_pointer;
+    const bool plausible = stepped > 0 && moves_outward && is_code(caller.address);
+    if (!has_table) {
+      // libunwind has assumed a frame pointer, which the function may not keep.
+      if (!plausible || !cpu::follows_call(memory_, caller.address)) return Ending::no_table;
+    } else if (stepped == 0) {
+      return Ending::complete;
+    } else if (!plausible) {
+      return tables_.lacked_frame_pointer() ? Ending::no_frame_pointer : Ending::unreadable;
+    }
+    frame = caller;
+    interrupted = signal_return;
+  }
+}
+
+// No function inside `last` saved the frame pointer, so the register still holds the value that `last` gave it.
+// A deduced value is trusted only if it leads all the way to the start of the thread.
+std::optional<Unwinder::Walk> Unwinder::walk_with_deduced_frame_pointer(Sample& sample, const MachineFrame& last) {
+  const auto function = function_at(last.address);
+  if (!function) return std::nullopt;
+  const auto frame_pointer = cpu::deduce_frame_pointer(memory_, *function, last.stack_pointer);
+  if (!frame_pointer) return std::nullopt;
+  sample.registers.known[cpu::frame_pointer] = *frame_pointer;
+  Walk result = walk(sample);
+  if (result.ending != Ending::complete) return std::nullopt;
+  return result;
+}
+
+bool Unwinder::is_code(std::uint64_t address) const {
+  const Mapping* mapping = find_containing(mappings_, address);
+  return mapping != nullptr && mapping->executable;
+}
+
+std::optional<std::uint64_t> Unwinder::function_at(std::uint64_t address) {
+  const auto [entry, is_new] = functions_.try_emplace(address);
+  if (is_new) entry->second = tables_.function_at(address);
+  return entry->second;
+}
+
+}  // namespace cuhang::collect::native
