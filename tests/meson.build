@@ -22,3 +22,4 @@ cpp.has_header('cuda.h', dependencies: cuda_headers_dep, required: true)
 
 subdir('fake_driver')
 subdir('programs')
+subdir('e2e')
