@@ -11,6 +11,7 @@ python = find_program('python3')
 root_includes = include_directories('shim', 'tools')
 add_project_arguments('-DCUHANG_VERSION="@0@"'.format(meson.project_version()), '-Wno-missing-field-initializers', language: 'cpp')
 
+subdir('shim/python')
 subdir('tools')
 if get_option('tests')
   subdir('tests')
