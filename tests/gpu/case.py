@@ -1,0 +1,69 @@
+"""A case: a program whose header says how to build it and what cuhang must make of it.
+
+    expect: KIND CULPRIT           the verdict; or `none`, for exit status 0 with no dump and no message
+    not: NAME...                   names that must not be blamed
+    shows: TEXT                    text in the report on stderr
+    shows-line: TEXT               FILE:LINE in that report, for the case's line that holds the text
+    frame: FUNCTION TEXT           a frame of some thread in the dump, at the case's line that holds the text
+    operations: N PROGRESS NAME    how many operations of that name the dump has as finished, stuck or queued
+    build: FLAG...                 for nvcc
+    needs: MODULE...               Python modules, without which the case is skipped
+
+A case may also skip itself, by printing why and exiting with status 77.
+"""
+
+import importlib.util
+import re
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+import machine
+
+HEADER_LINE = re.compile(r"^(?://|#) ([a-z-]+): (.*)$", re.M)
+
+
+@dataclass(frozen=True)
+class Case:
+    source: Path
+
+    @property
+    def name(self) -> str:
+        return self.source.stem
+
+    @property
+    def is_python(self) -> bool:
+        return self.source.suffix == ".py"
+
+    @property
+    def is_healthy(self) -> bool:
+        return self.words("expect") == ["none"]
+
+    @property
+    def header(self) -> list[tuple[str, str]]:
+        return HEADER_LINE.findall(self.source.read_text())
+
+    def words(self, key: str) -> list[str]:
+        return [word for name, value in self.header if name == key for word in value.split()]
+
+    def line_with(self, text: str) -> int:
+        lines = enumerate(self.source.read_text().splitlines(), 1)
+        (number,) = (number for number, line in lines if text in line and not line.startswith(("//", "#")))
+        return number
+
+    def missing_modules(self) -> list[str]:
+        return [module for module in self.words("needs") if importlib.util.find_spec(module) is None]
+
+    def build(self, folder: Path) -> list[str]:
+        """Returns the command that runs it."""
+        if self.is_python:
+            return [sys.executable, str(self.source)]
+        flags = self.words("build")
+        machine.nvcc(self.source, "-o", folder / self.name, "-g", *flags, *([] if "-G" in flags else ["-lineinfo"]))
+        return [str(folder / self.name)]
+
+
+def all_cases() -> list[Case]:
+    """Python's come first, as they take longest."""
+    sources = [*sorted(machine.CASES.glob("*.py")), *sorted(machine.CASES.glob("*.cu"))]
+    return [Case(source) for source in (*sources, machine.CASES.parent / "demo.cu")]

@@ -1,0 +1,18 @@
+// A software barrier across more blocks than can be resident.
+// expect: kernel_stuck meet_all_blocks
+// shows: 600
+// shows: 1024
+#include "spin.cuh"
+
+__global__ void meet_all_blocks(int* arrived) {
+  if (threadIdx.x == 0) {
+    atomicAdd(arrived, 1);
+    spin_until(arrived, gridDim.x, 40);
+  }
+  __syncthreads();
+}
+
+int main() {
+  meet_all_blocks<<<600, 1024>>>(device_words());
+  return cudaDeviceSynchronize();
+}
