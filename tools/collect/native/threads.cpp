@@ -87,7 +87,7 @@ std::vector<ThreadSnapshot> snapshot_threads(pid_t pid) {
 
   const auto mappings = read_mappings(pid);
   const Sampler sampler(memory, mappings);
-  auto traces = trace_threads(tids, sampler);
+  auto traces = trace_threads(tids, sampler, reason_to_leave_alone);
 
   const auto modules = find_modules(mappings, memory);
   Unwinder unwinder(memory, mappings, modules);

@@ -39,20 +39,10 @@ std::string explain_refusal(int error) {
   return text + ")";
 }
 
-// Empty if the thread can be stopped without harm.
-std::string reason_to_leave_alone(pid_t tid, const std::optional<TaskStatus>& status) {
-  if (!status || status->ended()) return ended;
-  if (status->tracer != 0) return "a debugger is attached (pid " + std::to_string(status->tracer) + ")";
-  if (status->uninterruptible()) return "the thread is in an uninterruptible sleep";
-  const auto entry = read_kernel_entry(tid);
-  if (entry && may_return_short(*entry)) return "a stop could cut its " + system_call_name(*entry) + " short";
-  return {};
-}
-
 class Tracer {
  public:
-  Tracer(const std::vector<pid_t>& tids, const Sampler& sampler)
-      : sampler_(sampler), waiting_(tids.begin(), tids.end()) {}
+  Tracer(const std::vector<pid_t>& tids, const Sampler& sampler, const Objection& objection)
+      : sampler_(sampler), objection_(objection), waiting_(tids.begin(), tids.end()) {}
 
   std::map<pid_t, Trace> run() {
     while (!waiting_.empty() || !stopping_.empty()) {
@@ -83,7 +73,7 @@ class Tracer {
       waiting_.push_back(tid);
       return false;
     }
-    traces_[tid].obstacle = reason_to_leave_alone(tid, status);
+    traces_[tid].obstacle = objection_(tid);
     if (traces_[tid].obstacle.empty()) request_stop(tid);
     return true;
   }
@@ -127,6 +117,7 @@ class Tracer {
   }
 
   const Sampler& sampler_;
+  const Objection& objection_;
   Clock::time_point began_ = Clock::now();
   std::deque<pid_t> waiting_;
   std::vector<Request> stopping_;
@@ -135,11 +126,22 @@ class Tracer {
 
 }  // namespace
 
+std::string reason_to_leave_alone(pid_t tid) {
+  const auto status = read_task_status(tid);
+  if (!status || status->ended()) return ended;
+  if (status->tracer != 0) return "a debugger is attached (pid " + std::to_string(status->tracer) + ")";
+  if (status->uninterruptible()) return "the thread is in an uninterruptible sleep";
+  const auto entry = read_kernel_entry(tid);
+  if (entry && may_return_short(*entry)) return "a stop could cut its " + system_call_name(*entry) + " short";
+  return {};
+}
+
 // PTRACE_DETACH fails on a thread that has not stopped. The only way to withdraw the request is for the tracing
 // thread to exit, so it is one made for the purpose.
-std::map<pid_t, Trace> trace_threads(const std::vector<pid_t>& tids, const Sampler& sampler) {
+std::map<pid_t, Trace> trace_threads(const std::vector<pid_t>& tids, const Sampler& sampler,
+                                     const Objection& objection) {
   try {
-    return std::async(std::launch::async, [&] { return Tracer(tids, sampler).run(); }).get();
+    return std::async(std::launch::async, [&] { return Tracer(tids, sampler, objection).run(); }).get();
   } catch (const std::system_error& error) {
     std::map<pid_t, Trace> traces;
     for (const pid_t tid : tids)
