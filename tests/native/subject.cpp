@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <pthread.h>
 #include <sched.h>
+#include <spawn.h>
 #include <sys/epoll.h>
 #include <sys/file.h>
 #include <sys/mman.h>
@@ -14,6 +15,7 @@
 #include <unistd.h>
 
 #include <array>
+#include <cerrno>
 #include <csignal>
 #include <cstdlib>
 #include <cstring>
@@ -107,6 +109,16 @@ FRAME bool in_vfork() {
   say_ready();
   if (vfork() == 0) _exit(await_byte() ? 0 : 1);
   return true;
+}
+
+// The new process blocks on a FIFO before it can execute anything.
+FRAME bool in_spawn() {
+  posix_spawn_file_actions_t actions{};
+  posix_spawn_file_actions_init(&actions);
+  posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, argument, O_RDONLY, 0);
+  const std::array<char*, 1> no_words{};
+  say_ready();
+  return posix_spawn(nullptr, "", &actions, nullptr, no_words.data(), no_words.data()) == ENOENT;
 }
 
 FRAME bool counting_signals() {
@@ -211,6 +223,7 @@ int main(int count, char** words) {
       MODE(in_open),
       MODE(in_flock),
       MODE(in_vfork),
+      MODE(in_spawn),
       MODE(counting_signals),
       MODE(in_handler),
       MODE(spinning),

@@ -138,6 +138,19 @@ TEST(Unwinding, CrossesGeneratedCodeThatKeepsAFramePointer) {
       std::count_if(snapshot.addresses.begin(), snapshot.addresses.end(), [](auto& at) { return at.path.empty(); }), 1);
 }
 
+TEST(Unwinding, LeavesACloneThatHasNoUnwindTable) {
+  const ScratchFolder folder;
+  ASSERT_EQ(mkfifo(folder.path("fifo").c_str(), 0600), 0);
+  Child child("in_spawn", folder.path("fifo"));
+  wait_until([&] {
+    const auto entry = read_kernel_entry(child.pid());
+    return entry && system_call_name(*entry).starts_with("clone");
+  });
+  EXPECT_EQ(names(snapshot_threads(child.pid()).at(0)), "in_spawn < main < _start");
+  const std::ofstream writer(folder.path("fifo"));
+  EXPECT_EQ(child.exit_status(), 0);
+}
+
 TEST(Unwinding, KeepsBothEndsOfADeepStack) {
   const Child child("in_recursion", "100000");
   const auto snapshot = snapshot_in(child, "read");

@@ -13,6 +13,7 @@
 namespace cuhang::collect::native::cpu {
 
 struct Registers {
+  std::uint64_t program_counter = 0;
   std::uint64_t stack_pointer = 0;
   std::uint64_t thread_pointer = 0;    // 0 if unknown.
   std::map<int, std::uint64_t> known;  // By libunwind's numbers.
@@ -33,6 +34,10 @@ Registers registers_at(const KernelEntry& entry);
 bool is_signal_return(CachedMemory& memory, std::uint64_t address);
 
 bool follows_call(CachedMemory& memory, std::uint64_t return_address);
+
+// The registers inside the call that entered a short function, which has left the stack alone. Nothing unless the word
+// on top of the stack returns from a direct call to just before the program counter.
+std::optional<Registers> leave_leaf(CachedMemory& memory, Registers registers, std::uint64_t top_of_stack);
 
 // The frame pointer of a function that has made a call, worked out from its prologue. Nothing unless the return
 // address beside it follows a call that can lead to that function.

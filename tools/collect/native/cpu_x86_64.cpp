@@ -128,7 +128,7 @@ std::optional<std::uint64_t> frame_size(CachedMemory& memory, std::uint64_t func
 std::optional<Registers> read_registers(pid_t tid) {
   user_regs_struct r{};
   if (ptrace(PTRACE_GETREGS, tid, nullptr, &r) != 0) return std::nullopt;
-  Registers registers{.stack_pointer = r.rsp, .thread_pointer = r.fs_base};
+  Registers registers{.program_counter = r.rip, .stack_pointer = r.rsp, .thread_pointer = r.fs_base};
   int number = UNW_X86_64_RAX;
   for (const std::uint64_t value : {r.rax, r.rdx, r.rcx, r.rbx, r.rsi, r.rdi, r.rbp, r.rsp, r.r8, r.r9, r.r10, r.r11,
                                     r.r12, r.r13, r.r14, r.r15, r.rip}) {
@@ -149,7 +149,8 @@ void restart_interrupted_call(pid_t tid) {
 }
 
 Registers registers_at(const KernelEntry& entry) {
-  Registers registers{.stack_pointer = entry.stack_pointer,
+  Registers registers{.program_counter = entry.program_counter,
+                      .stack_pointer = entry.stack_pointer,
                       .known = {{UNW_X86_64_RSP, entry.stack_pointer}, {UNW_X86_64_RIP, entry.program_counter}}};
   // vfork keeps its return address in the first argument's register.
   if (entry.number) registers.known[UNW_X86_64_RDI] = entry.arguments[0];
@@ -164,6 +165,15 @@ bool is_signal_return(CachedMemory& memory, std::uint64_t address) {
 bool follows_call(CachedMemory& memory, std::uint64_t return_address) {
   const Call call = call_before(memory, return_address);
   return call.indirect || call.target;
+}
+
+std::optional<Registers> leave_leaf(CachedMemory& memory, Registers registers, std::uint64_t top_of_stack) {
+  constexpr std::uint64_t longest_leaf = 128;
+  const auto function = call_before(memory, top_of_stack).target;
+  if (!function || registers.program_counter - *function > longest_leaf) return std::nullopt;
+  registers.known[UNW_X86_64_RIP] = registers.program_counter = top_of_stack - 1;
+  registers.known[UNW_X86_64_RSP] = registers.stack_pointer += word_size;
+  return registers;
 }
 
 std::optional<std::uint64_t> deduce_frame_pointer(CachedMemory& memory, std::uint64_t function,

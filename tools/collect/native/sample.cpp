@@ -1,6 +1,7 @@
 #include "collect/native/sample.hpp"
 
 #include <algorithm>
+#include <cstring>
 #include <utility>
 
 #include "collect/native/system_call.hpp"
@@ -14,6 +15,14 @@ constexpr std::uint64_t max_stack_copy = 256 << 10;
 constexpr int max_attempts = 5;
 
 }  // namespace
+
+std::optional<std::uint64_t> Sample::word_at(std::uint64_t address) const {
+  std::uint64_t word = 0;
+  const std::uint64_t offset = address - stack_address;
+  if (stack.size() < sizeof word || offset > stack.size() - sizeof word) return std::nullopt;
+  std::memcpy(&word, &stack[offset], sizeof word);
+  return word;
+}
 
 std::optional<Sample> Sampler::sample_stopped(pid_t tid) const {
   auto registers = cpu::read_registers(tid);

@@ -17,6 +17,8 @@ struct Sample {
   cpu::Registers registers;
   std::uint64_t stack_address = 0;
   std::vector<std::uint8_t> stack;  // The inner end only, if the stack is very deep.
+
+  [[nodiscard]] std::optional<std::uint64_t> word_at(std::uint64_t address) const;
 };
 
 class Sampler {

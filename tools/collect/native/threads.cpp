@@ -51,7 +51,7 @@ std::optional<Sample> choose_sample(ThreadSnapshot& snapshot, Trace trace, const
   auto sample = sampler.sample_blocked(snapshot.proc_tid);
   if (sample) {
     thread.stack_method = "proc";
-  } else if (thread.state == "running") {
+  } else if (thread.state == "running" && read_task_status(snapshot.proc_tid)) {
     add_note(thread, "/proc shows no stack for a running thread");
   }
   return sample;

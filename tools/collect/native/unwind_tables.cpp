@@ -2,7 +2,6 @@
 
 #include <dwarf.h>
 
-#include <cstring>
 #include <new>
 
 // libunwind exports this for its own ptrace and core file readers, and declares it in no public header.
@@ -44,20 +43,13 @@ int find_procedure(unw_addr_space_t space, unw_word_t address, unw_proc_info_t* 
   return UNW_OBJ(dwarf_search_unwind_table)(space, address, &table, procedure, with_rules, argument);
 }
 
-bool read_copied_stack(const Sample* sample, std::uint64_t address, unw_word_t& value) {
-  if (sample == nullptr || sample->stack.size() < sizeof value) return false;
-  const std::uint64_t offset = address - sample->stack_address;
-  if (offset > sample->stack.size() - sizeof value) return false;
-  std::memcpy(&value, &sample->stack[offset], sizeof value);
-  return true;
-}
-
 int access_memory(unw_addr_space_t /*space*/, unw_word_t address, unw_word_t* value, int write, void* argument) {
   UnwindSource& source = source_of(argument);
   if (write != 0) return -UNW_EINVAL;
-  const bool found =
-      read_copied_stack(source.sample, address, *value) || source.memory.read(address, value, sizeof *value);
-  return found ? 0 : -UNW_EINVAL;
+  auto word = source.sample != nullptr ? source.sample->word_at(address) : std::nullopt;
+  if (!word) word = source.memory.read<std::uint64_t>(address);
+  *value = word.value_or(0);
+  return word ? 0 : -UNW_EINVAL;
 }
 
 int access_register(unw_addr_space_t /*space*/, unw_regnum_t number, unw_word_t* value, int write, void* argument) {

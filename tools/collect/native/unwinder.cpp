@@ -63,11 +63,24 @@ Unwinder::Unwinder(const Memory& memory, const std::vector<Mapping>& mappings, c
     : memory_(memory), mappings_(mappings), tables_(memory_, modules) {}
 
 Backtrace Unwinder::unwind(Sample sample) {
-  const Walk first = walk(sample);
-  if (first.ending == Ending::no_frame_pointer) {
-    if (const auto second = walk_with_deduced_frame_pointer(sample, first.last())) return second->backtrace();
+  const auto leaf = leave_undescribed_leaf(sample);
+  Walk result = walk(sample);
+  if (result.ending == Ending::no_frame_pointer) {
+    if (auto longer = walk_with_deduced_frame_pointer(sample, result.last())) result = std::move(*longer);
   }
-  return first.backtrace();
+  if (leaf) result.frames.push_front(*leaf);
+  return result.backtrace();
+}
+
+// glibc's unwind table for clone stops short of the system call, which is where posix_spawn waits.
+std::optional<MachineFrame> Unwinder::leave_undescribed_leaf(Sample& sample) {
+  const MachineFrame leaf{sample.registers.program_counter, sample.registers.stack_pointer};
+  const auto top_of_stack = sample.word_at(leaf.stack_pointer);
+  if (function_at(leaf.address) || !top_of_stack || !is_code(*top_of_stack)) return std::nullopt;
+  auto caller = cpu::leave_leaf(memory_, sample.registers, *top_of_stack);
+  if (!caller) return std::nullopt;
+  sample.registers = std::move(*caller);
+  return leaf;
 }
 
 Unwinder::Walk Unwinder::walk(const Sample& sample) {

@@ -36,6 +36,7 @@ class Unwinder {
   struct Walk;
   enum class Ending;
 
+  std::optional<MachineFrame> leave_undescribed_leaf(Sample& sample);
   Walk walk(const Sample& sample);
   Ending follow(unw_cursor_t& cursor, Walk& walk);
   std::optional<Walk> walk_with_deduced_frame_pointer(Sample& sample, const MachineFrame& last);
