@@ -1,2 +1,3 @@
 subdir('dump')
 subdir('collect/native')
+subdir('collect/python')

@@ -73,7 +73,6 @@ struct Layout {
   constexpr Offset code_prologue() const { return code.fixed_size - (code.bytecode_copies == absent ? 16 : 24); }
 
   constexpr Offset gil_holder() const { return free_threaded ? 16 : 8; }
-  constexpr Offset gil_locked() const { return gil_holder() + 8; }
   constexpr Offset gil_locks() const { return gil_holder() + 24; }  // Two condition variables, each with a mutex.
 };
 

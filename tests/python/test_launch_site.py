@@ -1,5 +1,8 @@
+import os
 import subprocess
 from pathlib import Path
+
+import pytest
 
 PROGRAMS = Path(__file__).parent / "programs"
 
@@ -23,3 +26,22 @@ def test_exit_while_other_threads_launch(python):
 def test_unsupported_interpreter_is_not_walked(unsupported_python):
     code = "import probe; print(probe.without_gil.probe_known(), probe.launch()[0])"
     assert run(unsupported_python, "-BSc", code) == "False []\n"
+
+
+def test_process_without_python():
+    assert run(os.environ["EMBEDDER"]) == "before: \n"
+
+
+def test_embedded_interpreter_before_during_and_after_its_life(python, monkeypatch):
+    home = python.parents[1]
+    version = run(python, "-Sc", "import sys; print('%d.%d' % sys.version_info[:2] + sys.abiflags, end='')")
+    libraries = [*home.glob(f"lib/libpython{version}.so.1.0"), *home.glob(f"lib/*-gnu/libpython{version}.so.1.0")]
+    if not libraries:
+        pytest.skip("no libpython")
+    monkeypatch.setenv("PYTHONHOME", str(home))
+    lines = [line.rsplit("\t", 1)[0] for line in run(os.environ["EMBEDDER"], libraries[0]).splitlines() if line]
+    assert lines == [
+        "before: ",
+        *("idle: ", "running: <string>\tfirst\t1", "<string>\t<module>\t2", "after: "),
+        *("idle: ", "running: <string>\tagain\t2", "<string>\t<module>\t3", "after: "),
+    ]
