@@ -1,12 +1,21 @@
 dl_dep = cpp.find_library('dl', required: false)
 
+# The interpreters have no sanitizer's runtime, so what they load cannot use one.
 python_probe = shared_library(
   'probe',
   'probe.cpp',
+  get_option('b_sanitize') == 'none' ? [] : python_walker_sources,
   dependencies: [python_walker_dep, dependency('threads'), dl_dep],
   link_args: '-Wl,--hash-style=sysv',
+  override_options: ['b_sanitize=none'],
 )
-python_embedder = executable('embedder', 'embedder.cpp', link_with: python_probe, dependencies: dl_dep)
+python_embedder = executable(
+  'embedder',
+  'embedder.cpp',
+  link_with: python_probe,
+  dependencies: dl_dep,
+  override_options: ['b_sanitize=none'],
+)
 python_read_stacks = executable('read_stacks', 'read_stacks.cpp', dependencies: collect_python_dep)
 
 test(
