@@ -1,0 +1,228 @@
+// The record: what the shim writes into shared memory and the collector reads.
+// It holds indices, never pointers. A hash of this file tells readers whether they share the layout.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <string_view>
+
+#include "record/clock.hpp"
+#include "record/kinds.hpp"
+#include "record/shared.hpp"
+
+namespace cuhang::record {
+
+inline constexpr std::string_view directory = "/dev/shm";
+inline constexpr std::string_view name_prefix = "cuhang-";  // Then the pid, a dash and a unique suffix.
+inline constexpr std::uint64_t magic = 0x31'67'6e'61'68'75'63;
+inline constexpr int collector_descriptor = 3;  // Where the shim hands the record to its collector.
+
+inline constexpr std::size_t max_gpus = 32;
+inline constexpr std::size_t max_threads = 320;
+inline constexpr std::size_t max_streams = 1400;
+inline constexpr std::size_t max_operations = 4096;
+inline constexpr std::size_t calls_per_thread = 12;
+inline constexpr std::size_t finished_per_stream = 8;  // How many finished operations stay, while there is room.
+
+// Names an entry of the store: a serial number above the index of its first granule. Zero names nothing.
+using Ref = std::uint32_t;
+
+inline constexpr std::size_t granule = 16;
+inline constexpr std::size_t store_granules = 35 * 1024;
+constexpr std::size_t granule_of(Ref ref) { return ref & 0xffffU; }
+
+// Heads each entry of the store. `links` refs follow, then the content:
+//   text     the characters
+//   module   a length byte, the build id, the path
+//   kernel   a History, the mangled name
+//   frames   links to the outer frames and to a module per frame; a 32-bit offset per frame, innermost first
+//   python   links to the outer frame, the file and the function; a PythonLine
+//   range    a link to the enclosing range; the label
+struct Entry {
+  Ref self;  // Differs from the ref that led here once the entry has been overwritten.
+  std::uint16_t content_size;
+  std::uint16_t links;
+};
+
+struct History {
+  std::uint64_t launches;
+  Nanoseconds longest;  // An upper bound on its runs that lasted from one look at the markers to the next.
+};
+
+struct PythonLine {
+  std::uint32_t line;
+  std::uint32_t entry;
+};
+
+// The arguments of a driver call that launches a kernel.
+struct Geometry {
+  std::array<std::uint32_t, 3> grid;
+  std::array<std::uint32_t, 3> block;
+  std::uint32_t shared_bytes;
+};
+
+struct Invocation {
+  std::uint16_t type;   // A line of Record::call_types, from 1.
+  std::uint16_t outer;  // The type of the runtime call that made this one.
+  Ref kernel;
+  Nanoseconds began_at;
+  std::array<std::uint32_t, 12> cells;  // The first arguments, packed in the order of the type's parameters.
+};
+
+// A slot's sequence numbers go on when another stream takes it over, so a position never becomes wrong.
+struct Position {
+  std::uint64_t sequence : 48;
+  std::uint64_t stream : 16;  // The slot plus one; zero for no position.
+};
+
+struct Call {
+  std::uint32_t version;
+  std::int32_t result;
+  Invocation invocation;
+  Nanoseconds ended_at;  // Zero while in flight.
+  Position waits_for;
+  std::uint32_t context;  // Set if it waits for a whole context.
+  std::uint32_t repeats;
+};
+
+struct alignas(64) Thread {
+  std::int32_t id;  // Zero for a free slot.
+  Ref range;
+  std::uint32_t next_call;  // The index in `calls` of the call in flight, or of the next one.
+  Call inner;               // The driver call that a runtime call makes.
+  std::array<Call, calls_per_thread> calls;
+};
+
+// The kernel's small arguments. Two bits of `sizes` for each of its first 32: left out, 2, 4 or 8 bytes.
+struct Scalars {
+  std::uint64_t sizes;
+  std::array<std::byte, 64> bytes;
+};
+
+constexpr std::size_t scalar_size(std::uint64_t code) { return (1U << code % 4) & ~1U; }
+
+struct alignas(64) Operation {
+  std::uint32_t version;
+  std::int32_t thread;
+  Position position;  // No position in a free slot.
+  Invocation invocation;
+  Position waits_for;
+  std::uint64_t legacy_sequence;
+  Ref site;
+  Ref python_site;
+  Ref range;
+  std::uint32_t blurred;  // How many operations before it no marker tells it apart from.
+  Scalars scalars;
+};
+
+struct Poll {
+  std::int32_t thread;
+  std::uint32_t type;
+  std::uint64_t sequence;
+  Nanoseconds first_at;
+  Nanoseconds last_at;
+};
+
+struct alignas(64) Stream {
+  std::uint32_t id;  // Zero for a free slot.
+  std::uint16_t context;
+  StreamKind kind;
+  std::uint8_t device : 7;
+  std::uint8_t destroyed : 1;
+  Ref name;
+  std::int32_t error;  // What its markers answer after a fault.
+  std::uint64_t handle;
+  std::uint64_t base;  // The slot's sequence number when this stream took it.
+  std::uint64_t queued;
+  std::uint64_t finished;
+  std::uint64_t kernels;  // Launched by every stream that had this slot.
+  Nanoseconds head_at;    // When the oldest unfinished operation became that.
+  std::uint64_t started;
+  Nanoseconds advanced_at;
+  Nanoseconds worked_at;
+  Nanoseconds checked_at;
+  Poll poll;
+};
+
+struct Gpu {
+  std::array<char, 96> name;
+  std::array<std::uint8_t, 16> uuid;
+  std::array<char, 16> pci_bus;
+  std::int32_t major;
+  std::int32_t minor;
+  std::int32_t multiprocessors;
+  std::uint64_t total_bytes;
+  std::uint64_t allocated_bytes;
+  std::uint64_t allocations;
+};
+
+enum class LogLevel : std::uint8_t { debug, info, warn, error, off };
+
+struct Settings {
+  Nanoseconds timeout;     // Zero: never.
+  Nanoseconds kill_after;  // Zero: never.
+  LogLevel log_level;
+  std::array<char, 4096> directory;
+  std::array<char, 4096> ignore_kernels;
+};
+
+struct Counts {
+  std::uint64_t unmarked_operations;
+  std::uint64_t dropped_operations;
+  std::uint64_t dropped_threads;
+  std::uint64_t unlisted_stream_calls;
+  std::uint64_t dropped_names;
+  std::uint64_t histories_lost;
+};
+
+// Written by the watchdog.
+struct Pulse {
+  Nanoseconds beat_at;
+  Nanoseconds resumed_at;
+  Nanoseconds longest_look_gap;
+  std::int32_t admitted;  // The visitor that may now trace the process.
+  std::uint32_t exiting;
+};
+
+// Written by the collector and by `cuhang dump`.
+struct Requests {
+  Doorbell doorbell;
+  std::int32_t visitor;
+  std::uint32_t end_process;
+  std::uint32_t stalls;
+  Nanoseconds next_look_at;  // No stall can be due before then.
+  Nanoseconds longest_recovered;
+};
+
+struct Header {
+  std::uint64_t magic;  // Written last.
+  std::uint64_t layout;
+  std::int32_t pid;
+  std::int32_t driver_version;
+  Nanoseconds began_at;
+  Nanoseconds began_since_epoch;
+  std::uint32_t threads_used;  // No slot from here on was ever taken.
+  std::uint32_t streams_used;
+  Counts counts;
+  Pulse pulse;
+  Requests requests;
+};
+
+struct Record {
+  Header header;
+  Settings settings;
+  std::array<char, 512> driver_library;
+  std::array<char, 2048> command;          // Arguments, each ended by a zero.
+  std::array<char, 2048> environment;      // NAME=value, each ended by a zero.
+  std::array<char, 28 * 1024> call_types;  // A line per type: NAME ACTION NAME:TYPE...
+  std::array<Gpu, max_gpus> gpus;
+  std::array<Thread, max_threads> threads;
+  std::array<Stream, max_streams> streams;
+  std::array<Operation, max_operations> operations;
+  alignas(64) std::array<std::byte, store_granules * granule> store;
+};
+
+static_assert(sizeof(Record) <= 2'000'000);
+
+}  // namespace cuhang::record

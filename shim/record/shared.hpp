@@ -1,0 +1,75 @@
+// Access to words that other threads or processes use at the same time.
+// They are plain integers, so that a reader can copy the structs that hold them.
+#pragma once
+
+#include <linux/futex.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <climits>
+#include <cstdint>
+#include <type_traits>
+
+#include "record/clock.hpp"
+
+namespace cuhang::record {
+
+template <class T>
+T load(const T& word) {
+  return __atomic_load_n(&word, __ATOMIC_ACQUIRE);
+}
+
+template <class T>
+void store(T& word, std::type_identity_t<T> value) {
+  __atomic_store_n(&word, value, __ATOMIC_RELEASE);
+}
+
+template <class T>
+T add(T& word, std::type_identity_t<T> amount) {
+  return __atomic_add_fetch(&word, amount, __ATOMIC_ACQ_REL);
+}
+
+// An entry's version is odd while its one writer changes it, so a reader can tell a torn copy.
+class Rewrite {
+ public:
+  explicit Rewrite(std::uint32_t& version) : version_(version) {
+    store(version_, version_ + 1);
+    std::atomic_thread_fence(std::memory_order_release);
+  }
+  ~Rewrite() { store(version_, version_ + 1); }
+  Rewrite(const Rewrite&) = delete;
+  Rewrite& operator=(const Rewrite&) = delete;
+
+ private:
+  std::uint32_t& version_;
+};
+
+// Runs `read` and returns whether no writer disturbed it.
+template <class Read>
+bool undisturbed(const std::uint32_t& version, Read read) {
+  const std::uint32_t before = load(version);
+  if (before % 2 != 0) return false;
+  read();
+  std::atomic_thread_fence(std::memory_order_acquire);
+  return load(version) == before;
+}
+
+// Wakes a sleeper in this process or another.
+struct Doorbell {
+  std::uint32_t rings;
+
+  void ring() {
+    add(rings, 1);
+    syscall(SYS_futex, &rings, FUTEX_WAKE, INT_MAX, nullptr, nullptr, 0);
+  }
+
+  // Sleeps unless it has rung since `heard`, the value that the last wait returned.
+  std::uint32_t wait(std::uint32_t heard, Nanoseconds patience) {
+    const timespec span = to_timespec(patience);
+    syscall(SYS_futex, &rings, FUTEX_WAIT, heard, &span, nullptr, 0);
+    return load(rings);
+  }
+};
+
+}  // namespace cuhang::record

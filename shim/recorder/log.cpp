@@ -1,0 +1,46 @@
+#include "recorder/log.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <csignal>
+#include <cstdarg>
+#include <cstdio>
+
+namespace cuhang::recorder {
+namespace {
+
+LogLevel threshold = LogLevel::warn;
+
+void write_without_sigpipe(const char* text, std::size_t size) {
+  sigset_t pipe_signal;
+  sigset_t before;
+  sigemptyset(&pipe_signal);
+  sigaddset(&pipe_signal, SIGPIPE);
+  pthread_sigmask(SIG_BLOCK, &pipe_signal, &before);
+  if (write(STDERR_FILENO, text, size) < 0 && errno == EPIPE) {
+    const timespec at_once{};
+    sigtimedwait(&pipe_signal, nullptr, &at_once);
+  }
+  pthread_sigmask(SIG_SETMASK, &before, nullptr);
+}
+
+}  // namespace
+
+void set_log_level(LogLevel level) { threshold = level; }
+
+void log(LogLevel level, const char* format, ...) {
+  if (level < threshold) return;
+  std::array<char, 1024> line{"cuhang: "};
+  constexpr std::size_t start = sizeof "cuhang: " - 1;
+  va_list arguments;
+  va_start(arguments, format);
+  const int length = vsnprintf(line.data() + start, line.size() - start, format, arguments);
+  va_end(arguments);
+  const std::size_t end = std::min(start + std::max(length, 0), line.size() - 1);
+  line[end] = '\n';
+  write_without_sigpipe(line.data(), end + 1);
+}
+
+}  // namespace cuhang::recorder

@@ -1,0 +1,53 @@
+// Everything that the recorder keeps for one process.
+//
+// The rules of this folder: it runs on the program's threads, so it never throws, aborts or prints to stdout; it holds
+// no lock across a call that the program made; and when it lacks room or memory it counts what it dropped and goes on.
+#pragma once
+
+#include <array>
+
+#include "python/interpreter.hpp"
+#include "recorder/allocations.hpp"
+#include "recorder/gate.hpp"
+#include "recorder/kernels.hpp"
+#include "recorder/store.hpp"
+#include "recorder/streams.hpp"
+
+namespace cuhang::recorder {
+
+// Where each of the program's events was last recorded.
+class Events {
+ public:
+  void set(gpu::Handle event, record::Position position) { shard(event).set(key_of(event), position); }
+  void forget(gpu::Handle event) { shard(event).take(key_of(event)); }
+  record::Position find(gpu::Handle event) { return shard(event).find(key_of(event)).value_or(record::Position{}); }
+
+ private:
+  struct alignas(64) Shard : HandleMap<record::Position> {};
+
+  Shard& shard(gpu::Handle event) { return shards_[scramble(key_of(event)) >> 60]; }
+
+  std::array<Shard, 16> shards_;
+};
+
+struct Recorder {
+  Recorder(record::Record& shared, const python::Interpreter& interpreter) : record(shared), python(interpreter) {}
+
+  record::Record& record;
+  python::Interpreter python;
+  alignas(64) record::Doorbell prober_bell{};  // Rung when finished operations are needed back.
+  std::atomic<bool> prober_called{false};
+  Gates gates;
+  Store store{record};
+  Kernels kernels{store};
+  Allocations allocations{record};
+  Events events;
+  Pool pool{record};
+  Streams streams{record, pool};
+
+  void call_prober() {
+    if (!prober_called.load(std::memory_order_relaxed) && !prober_called.exchange(true)) prober_bell.ring();
+  }
+};
+
+}  // namespace cuhang::recorder

@@ -1,0 +1,98 @@
+// A stream as the recorder sees it: a list of nodes, oldest first, and the counters in the record.
+#pragma once
+
+#include <array>
+#include <atomic>
+
+#include "record/layout.hpp"
+#include "recorder/gpu.hpp"
+#include "recorder/pool.hpp"
+
+namespace cuhang::recorder {
+
+using record::StreamKind;
+
+struct Stream;
+
+struct Context {
+  gpu::Handle handle = nullptr;  // Null in a free slot.
+  std::uint16_t id = 0;
+  int device = 0;
+  bool standalone = false;  // Survives a reset of its device.
+  std::atomic<bool> start_markers{false};
+  std::atomic<Stream*> legacy{nullptr};
+  gpu::Handle* markers = nullptr;  // One for each node of the pool.
+
+  alignas(64) std::atomic<Stream*> last_used{nullptr};
+  std::atomic<std::uint64_t> follower_operations{0};  // Queued on streams that follow the legacy one.
+};
+
+struct alignas(64) Stream {
+  // Fixed while the stream lives.
+  record::Stream* shared = nullptr;
+  Context* context = nullptr;  // Null in a free slot.
+  gpu::Handle handle = nullptr;
+  std::uint16_t slot = 0;
+  StreamKind kind = StreamKind::legacy;
+
+  SpinLock lock;
+  bool destroyed = false;
+  bool captures = false;         // A capture began on it and has not ended.
+  std::uint16_t submitting = 0;  // Threads between the start of a call and its marker.
+  std::uint32_t nodes = 0;
+  Node* oldest = nullptr;
+  Node* newest = nullptr;
+  std::uint64_t covered = 0;       // Markers can prove all up to here finished.
+  std::uint64_t last_work = 0;     // The newest operation that is not an event record or wait.
+  std::uint64_t foreign_seen = 0;  // foreign_operations() at its last operation.
+
+  [[nodiscard]] std::uint64_t queued() const { return record::load(shared->queued); }
+  [[nodiscard]] std::uint64_t finished() const { return record::load(shared->finished); }
+  [[nodiscard]] record::Position position(std::uint64_t sequence) const { return {sequence, slot + 1U}; }
+
+  // Whether no marker will tell when its newest operation finishes.
+  [[nodiscard]] bool has_open_tail() const { return std::max(record::load(covered), finished()) < queued(); }
+
+  // A driver's queue holds about 1,020 operations before the next call blocks.
+  [[nodiscard]] bool may_be_full() const { return queued() - finished() > 960; }
+
+  // Grows when work is queued that this stream's next operation implicitly waits for.
+  [[nodiscard]] std::uint64_t foreign_operations() const {
+    if (kind == StreamKind::non_blocking) return 0;
+    if (kind == StreamKind::legacy) return context->follower_operations.load(std::memory_order_relaxed);
+    const Stream* legacy = context->legacy.load(std::memory_order_acquire);
+    return legacy == nullptr ? 0 : legacy->queued();
+  }
+
+  void append(const Locked& /*locked*/, Node& node) {
+    node.newer = nullptr;
+    node.older = newest;
+    (newest != nullptr ? newest->newer : oldest) = &node;
+    newest = &node;
+    ++nodes;
+  }
+
+  Node& unlink(const Locked& /*locked*/, Node& node) {
+    (node.older != nullptr ? node.older->newer : oldest) = node.newer;
+    (node.newer != nullptr ? node.newer->older : newest) = node.older;
+    record::store(node.uses, node.uses + 1);
+    --nodes;
+    return node;
+  }
+
+  // Unlinks the oldest node, if it and `history` operations after it have finished.
+  Node* retire(const Locked& locked, std::uint64_t history) {
+    const bool done = oldest != nullptr && oldest->mark != Mark::pending && oldest->sequence + history <= finished();
+    return done ? &unlink(locked, *oldest) : nullptr;
+  }
+
+  void advance(const Locked& /*locked*/, std::uint64_t through, record::Nanoseconds now) const {
+    if (through <= finished()) return;
+    if (finished() < last_work) record::store(shared->worked_at, now);
+    record::store(shared->advanced_at, now);
+    record::store(shared->head_at, now);
+    record::store(shared->finished, through);
+  }
+};
+
+}  // namespace cuhang::recorder

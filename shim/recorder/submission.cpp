@@ -1,0 +1,200 @@
+#include "recorder/submission.hpp"
+
+namespace cuhang::recorder {
+namespace {
+
+using record::store;
+
+constexpr std::uint64_t prober_stride = 256;
+
+// When the pool is low a long queue keeps only every so many of its newer operations, which still shows it advancing.
+constexpr std::uint64_t thinning = 32;
+constexpr std::uint32_t short_queue = 4;
+
+Node* take_node(Recorder& recorder, const Locked& locked, Stream& stream, bool needed) {
+  if (Node* node = stream.retire(locked, record::finished_per_stream)) [[likely]]
+    return node;
+  if (!recorder.pool.low()) return recorder.pool.take();
+  if (Node* node = stream.retire(locked, 0)) return node;
+  return needed || stream.nodes < short_queue ? recorder.pool.take() : nullptr;
+}
+
+// With the gates entered.
+void queue_closing_marker(Recorder& recorder, Stream& stream) {
+  Node* node = nullptr;
+  std::uint64_t through = 0;
+  {
+    const Locked locked(stream.lock);
+    node = take_node(recorder, locked, stream, false);
+    through = stream.queued();
+  }
+  if (node == nullptr) return;
+  recorder.pool.unlist(*node);
+  if (!gpu::queue_marker(stream.context->markers[recorder.pool.index_of(*node)], stream.handle)) {
+    return recorder.pool.give(*node);
+  }
+  const Locked locked(stream.lock);
+  node->sequence = stream.queued();
+  node->behind = std::min<std::uint64_t>(node->sequence - through, UINT16_MAX);
+  node->mark = Mark::end;
+  stream.append(locked, *node);
+  store(stream.covered, std::max(stream.covered, through));
+}
+
+// Another thread that is blocked on the stream would block the marker too.
+bool is_free_to_mark(Stream& stream, const Context& context) {
+  const Locked locked(stream.lock);
+  return stream.context == &context && !stream.destroyed && stream.submitting == 0 && !stream.may_be_full();
+}
+
+}  // namespace
+
+void close_tail(Thread& thread, Stream& stream) {
+  if (stream.has_open_tail() && thread.may_mark(stream.kind)) queue_closing_marker(thread.recorder, stream);
+  thread.leave_gates();
+}
+
+void end_run(Thread& thread, Context& context) {
+  Stream* last = context.last_used.load(std::memory_order_acquire);
+  if (last == nullptr || !last->has_open_tail() || last->kind == StreamKind::per_thread) return;
+  if (thread.handles.enter() && is_free_to_mark(*last, context)) {
+    const gpu::InContext in_context(context.handle);
+    close_tail(thread, *last);
+  }
+  thread.handles.release();
+}
+
+Submission::Submission(Thread& thread, Stream& stream, record::Call& call, Manner manner)
+    : thread_(thread), stream_(stream), call_(call), manner_(manner) {
+  prepare_order();
+  {
+    const Locked locked(stream.lock);
+    before_ = stream.queued();
+    node_ = reserve(locked);
+    const std::uint64_t covered = starts_ ? before_ : std::max(stream.covered, stream.finished());
+    apart_ = std::min(covered, before_ - std::min<std::uint64_t>(before_, stream.submitting++));
+  }
+  starts_ = starts_ && node_ != nullptr && marker_of(*node_) != nullptr;
+  call.waits_for = stream.position(before_);
+  if (manner_ == Manner::may_load) thread.markers.close();
+  if (manner_ == Manner::may_wait || manner_ == Manner::completes) {
+    (stream.kind == StreamKind::legacy ? thread.markers : thread.legacy_markers).close();
+  }
+}
+
+// Decides whether this operation continues a run, and ends the run if it does not.
+void Submission::prepare_order() {
+  Context& context = *stream_.context;
+  const std::uint64_t foreign = stream_.foreign_operations();
+  const bool newly_dependent = foreign != record::load(stream_.foreign_seen);
+  if (newly_dependent) store(stream_.foreign_seen, foreign);
+  if (manner_ == Manner::instant && !newly_dependent) return;
+  if (manner_ == Manner::instant) manner_ = Manner::queues;
+  if (record::follows_legacy(stream_.kind)) {
+    // Only a change matters, so a lost increment does no harm.
+    context.follower_operations.store(context.follower_operations.load(std::memory_order_relaxed) + 1,
+                                      std::memory_order_relaxed);
+  }
+  if (context.last_used.load(std::memory_order_relaxed) != &stream_) {
+    end_run(thread_, context);
+    context.last_used.store(&stream_, std::memory_order_release);
+  } else if (manner_ == Manner::launches && context.start_markers.load(std::memory_order_relaxed)) {
+    // No other thread can name a per-thread stream, to end its run or to ask about its tail.
+    starts_ = stream_.kind != StreamKind::per_thread && !thread_.handles.closed() && !stream_.may_be_full() &&
+              thread_.may_mark(stream_.kind);
+  }
+  if (!starts_) close_tail(thread_, stream_);
+}
+
+// With no room, the newest operation gives way: the oldest unfinished ones are those that explain a hang.
+Node* Submission::reserve(const Locked& locked) {
+  Node* newest = stream_.newest;
+  const bool expendable =
+      newest != nullptr && newest->mark != Mark::pending && newest->sequence > stream_.finished() + 1;
+  Node* node = take_node(thread_.recorder, locked, stream_, !expendable || newest->sequence % thinning == 0);
+  if (node != nullptr) [[likely]]
+    return node;
+  record::add(thread_.recorder.record.header.counts.dropped_operations, 1);
+  if (!expendable) return nullptr;
+  stream_.unlink(locked, *newest);
+  store(stream_.covered, std::min(stream_.covered, newest->sequence - 1));
+  return newest;
+}
+
+gpu::Handle Submission::marker_of(const Node& node) const {
+  return stream_.context->markers[thread_.recorder.pool.index_of(node)];
+}
+
+record::Position Submission::commit(record::Action action, const Details& details) {
+  Recorder& recorder = thread_.recorder;
+  thread_.leave_gates();
+  const Site site = thread_.sites.current();
+  const bool needs_end = node_ != nullptr && !starts_ && manner_ != Manner::instant && manner_ != Manner::completes;
+  record::Stream& shared = *stream_.shared;
+  std::uint64_t sequence = 0;
+  {
+    const Locked locked(stream_.lock);
+    sequence = stream_.queued() + 1;
+    const bool idle = stream_.finished() + 1 == sequence;
+    if (node_ != nullptr) list(locked, sequence, site, details);
+    if (needs_end) node_->mark = Mark::pending;
+    if (action != record::Action::event_record && action != record::Action::event_wait) stream_.last_work = sequence;
+    if (action == record::Action::kernel) store(shared.kernels, shared.kernels + 1);
+    if (starts_) store(stream_.covered, std::max(stream_.covered, before_));
+    if (manner_ == Manner::instant && node_ != nullptr && stream_.covered + 1 == sequence)
+      store(stream_.covered, sequence);
+    if (idle) store(shared.head_at, call_.invocation.began_at);
+    store(shared.queued, sequence);
+    if (manner_ == Manner::instant && idle) store(shared.finished, sequence);
+    if (manner_ == Manner::completes) {
+      stream_.advance(locked, before_ + 1 == sequence ? sequence : before_, record::roughly_now());
+    }
+    if (!needs_end) --stream_.submitting;
+  }
+  if (needs_end) mark_end(sequence);
+  if ((sequence - stream_.finished()) % prober_stride == prober_stride - 1 ||
+      (sequence % thinning == 0 && recorder.pool.low())) {
+    recorder.call_prober();
+  }
+  return stream_.position(sequence);
+}
+
+void Submission::list(const Locked& locked, std::uint64_t sequence, const Site& site, const Details& details) {
+  node_->sequence = sequence;
+  node_->behind = starts_ ? std::min<std::uint64_t>(sequence - before_, UINT16_MAX) : 0;
+  node_->mark = starts_ ? Mark::start : manner_ == Manner::instant ? Mark::instant : Mark::none;
+  stream_.append(locked, *node_);
+
+  record::Operation& operation = thread_.recorder.pool.operation_of(*node_);
+  const record::Rewrite rewrite(operation.version);
+  operation.thread = thread_.id;
+  operation.position = stream_.position(sequence);
+  operation.invocation = call_.invocation;
+  operation.waits_for = details.waits_for;
+  operation.legacy_sequence = record::follows_legacy(stream_.kind) ? stream_.foreign_seen : 0;
+  operation.site = site.native;
+  operation.python_site = site.python;
+  operation.range = thread_.range();
+  operation.blurred = manner_ == Manner::instant ? 0 : std::min<std::uint64_t>(sequence - 1 - apart_, UINT32_MAX);
+  copy_scalars(operation.scalars, details.scalar_sizes, details.parameters);
+}
+
+// The operation is listed first, so every operation listed before it is also queued before its marker.
+void Submission::mark_end(std::uint64_t sequence) {
+  const bool marked = thread_.may_mark(stream_.kind) && gpu::queue_marker(marker_of(*node_), stream_.handle);
+  thread_.leave_gates();
+  if (!marked) record::add(thread_.recorder.record.header.counts.unmarked_operations, 1);
+  const Locked locked(stream_.lock);
+  node_->mark = marked ? Mark::end : Mark::none;
+  if (marked) store(stream_.covered, std::max(stream_.covered, sequence));
+  --stream_.submitting;
+}
+
+void Submission::abandon() {
+  thread_.leave_gates();
+  if (node_ != nullptr) thread_.recorder.pool.give(*node_);
+  const Locked locked(stream_.lock);
+  --stream_.submitting;
+}
+
+}  // namespace cuhang::recorder

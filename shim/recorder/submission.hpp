@@ -1,0 +1,66 @@
+// Lists one operation in its stream, with the marker that will tell when it has finished.
+//
+// An end marker is an event queued after the operation. A start marker rides on a kernel's launch, costs a tenth of
+// that, and proves that everything before the kernel has finished. That says as much only while nothing else can hold
+// the kernel back, so start markers serve runs of kernels on one stream, and whatever interrupts a run first gives its
+// tail an end marker. A tail that nothing follows is settled by a sync, or by the prober asking the stream.
+#pragma once
+
+#include "recorder/thread.hpp"
+
+namespace cuhang::recorder {
+
+enum class Manner : std::uint8_t {
+  instant,    // Takes no time and waits for nothing outside its stream.
+  queues,     // The call returns with the work queued.
+  launches,   // The same, and the call can carry a start marker.
+  may_wait,   // The call may wait for the stream.
+  may_load,   // The call may wait for the whole device.
+  completes,  // The call returns when the stream has drained.
+};
+
+struct Details {
+  record::Position waits_for{};
+  std::uint64_t scalar_sizes = 0;
+  void* const* parameters = nullptr;
+};
+
+class Submission {
+ public:
+  // Made just before the real call.
+  Submission(Thread& thread, Stream& stream, record::Call& call, Manner manner);
+  Submission(const Submission&) = delete;
+  Submission& operator=(const Submission&) = delete;
+
+  // If not null, the launch must carry it, or else drop it.
+  [[nodiscard]] gpu::Handle start_marker() const { return starts_ ? marker_of(*node_) : nullptr; }
+  void drop_start_marker() { starts_ = false; }
+
+  // One of these follows the real call.
+  record::Position commit(record::Action action, const Details& details = {});
+  void abandon();
+
+ private:
+  [[nodiscard]] gpu::Handle marker_of(const Node& node) const;
+  void prepare_order();
+  Node* reserve(const Locked& locked);
+  void list(const Locked& locked, std::uint64_t sequence, const Site& site, const Details& details);
+  void mark_end(std::uint64_t sequence);
+
+  Thread& thread_;
+  Stream& stream_;
+  record::Call& call_;
+  Manner manner_;
+  bool starts_ = false;
+  Node* node_ = nullptr;
+  std::uint64_t before_ = 0;  // All up to here was queued before the call began.
+  std::uint64_t apart_ = 0;   // Markers tell all up to here from this operation.
+};
+
+// Gives the stream's last operation an end marker, if it has none and one can be queued.
+void close_tail(Thread& thread, Stream& stream);
+
+// The same for the stream that the context last used, which another thread may own.
+void end_run(Thread& thread, Context& context);
+
+}  // namespace cuhang::recorder

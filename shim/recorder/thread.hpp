@@ -1,0 +1,90 @@
+// What the recorder keeps for one of the program's threads, and the notes that it takes of that thread's calls.
+#pragma once
+
+#include <cstring>
+
+#include "recorder/recorder.hpp"
+#include "recorder/sites.hpp"
+
+namespace cuhang::recorder {
+
+class Thread {
+ public:
+  explicit Thread(Recorder& owner);
+  ~Thread();
+  Thread(const Thread&) = delete;
+  Thread& operator=(const Thread&) = delete;
+
+  // A call made inside another is noted only if it is of a deeper layer, as a driver call inside a runtime call is.
+  [[nodiscard]] bool is_within(unsigned layer) const { return layer_ >= layer; }
+
+  template <class... Arguments>
+  record::Call& begin_call(unsigned layer, std::uint16_t type, record::Nanoseconds now, const Arguments&... arguments) {
+    record::Call& outer = slot_->calls[slot_->next_call];
+    record::Call& call = layer_ == 0 ? outer : slot_->inner;
+    const record::Rewrite rewrite(call.version);
+    call.result = 0;
+    call.invocation = {type, layer_ == 0 ? std::uint16_t{0} : outer.invocation.type, 0, stamp(now), {}};
+    [[maybe_unused]] auto* cell = reinterpret_cast<std::byte*>(call.invocation.cells.data());
+    ((std::memcpy(cell, &arguments, sizeof arguments), cell += sizeof arguments), ...);
+    static_assert((sizeof(Arguments) + ... + 0) <= sizeof call.invocation.cells);
+    call.ended_at = 0;
+    call.waits_for = {};
+    call.context = 0;
+    call.repeats = 1;
+    outer_layer_ = std::exchange(layer_, layer);
+    return call;
+  }
+
+  void end_call(record::Call& call, int result, record::Nanoseconds now, bool fold_repeats);
+
+  // Whether a marker may be queued on such a stream now. If so, no call that could block it starts until leave_gates.
+  bool may_mark(StreamKind kind) { return enter_gates(kind) || wait_at_gates(kind); }
+
+  void leave_gates() {
+    markers.release();
+    legacy_markers.release();
+  }
+
+  Stream* stream(gpu::Handle handle) { return recorder.streams.stream(handle, id); }
+  Context* context() { return recorder.streams.context(gpu::current_context()); }
+
+  // The two clocks in use differ by up to a tick; one thread's times never run backwards.
+  record::Nanoseconds stamp(record::Nanoseconds now) { return latest_ = std::max(latest_, now); }
+
+  static constexpr std::size_t longest_label = 200;
+
+  [[nodiscard]] Ref range() const { return slot_->range; }
+  void push_range(const char* label);
+  void pop_range();
+
+  Recorder& recorder;
+  const std::int32_t id;
+  GateUser markers;
+  GateUser legacy_markers;
+  GateUser handles;
+  GateUser queries;
+
+ private:
+  bool enter_gates(StreamKind kind) {
+    return markers.enter() && (kind != StreamKind::legacy || legacy_markers.enter());
+  }
+  bool wait_at_gates(StreamKind kind);
+  record::Thread* claim_slot();
+
+  unsigned layer_ = 0;
+  unsigned outer_layer_ = 0;
+  record::Nanoseconds latest_ = 0;
+  record::Nanoseconds turned_away_at_ = 0;
+  record::Thread* slot_;
+  std::size_t open_ranges_ = 0;
+  std::array<Ref, 32> outer_ranges_{};  // Ranges nested more deeply are counted and not shown.
+
+ public:
+  Sites sites;
+
+ private:
+  record::Thread unlisted_{};  // Stands in when the record has no slot left.
+};
+
+}  // namespace cuhang::recorder
