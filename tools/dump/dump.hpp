@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "dump/code.hpp"
+#include "record/kinds.hpp"
 
 namespace cuhang::dump {
 
@@ -28,25 +29,8 @@ struct Argument {
   std::string value;
 };
 
-// What a call does, in terms that name no API. Those from `kernel` on queue an operation.
-enum class Action {
-  other,
-  allocate,
-  free,
-  load,
-  sync,
-  query,
-  kernel,
-  graph,
-  copy,
-  fill,
-  memory,
-  host_function,
-  event_record,
-  event_wait,
-  value_wait,
-  value_write,
-};
+using record::Action;
+using record::StreamKind;
 
 struct Call {
   std::string name;
@@ -61,13 +45,20 @@ struct Call {
   std::optional<std::uint64_t> context;  // Known for a call that waits for a whole context.
 };
 
-// `first` is at the head of its stream: nothing is known to stand before it, nor that it began.
+// `first`: all before it in its stream has finished, but it may still wait for another stream. `started`: it does not.
+// `unknown`: no marker tells; of several such operations at the head of a stream, any may be the one that runs.
 enum class Progress { finished, started, first, queued, unknown };
 
 struct Launch {
   std::array<std::uint32_t, 3> grid{};
   std::array<std::uint32_t, 3> block{};
   std::uint32_t shared_bytes = 0;
+};
+
+// Of all launches of one kernel.
+struct History {
+  std::uint64_t finished = 0;
+  double longest = 0;  // None of those ran for longer.
 };
 
 struct Operation {
@@ -78,6 +69,8 @@ struct Operation {
   std::string call;  // The outermost intercepted call that queued it.
   std::vector<Argument> arguments;
   std::optional<Launch> launch;
+  std::optional<History> history;
+  std::vector<std::string> ranges;  // The NVTX ranges that it was queued in, outermost first.
   std::int64_t thread = 0;
   double queued_at = 0;
   std::optional<std::size_t> stack;
@@ -95,20 +88,19 @@ struct Poll {
   double last_at = 0;
 };
 
-enum class StreamKind { legacy, per_thread, blocking, non_blocking };
-
 struct Stream {
   std::uint64_t id = 0;
   StreamKind kind = StreamKind::legacy;
   std::string handle;
+  std::string name;
   std::uint64_t context = 0;
   int device = 0;
   bool destroyed = false;
   std::uint64_t queued = 0;
   std::uint64_t finished = 0;
-  double advanced_at = 0;  // When `finished` was last seen to grow.
-  double worked_at = 0;    // The same, not counting event records and waits.
-  double checked_at = 0;   // When its markers last answered.
+  double advanced_at = 0;             // When `finished` was last seen to grow.
+  double checked_at = 0;              // When it last answered that it has unfinished work.
+  std::optional<std::int64_t> error;  // What it answers since a fault.
   std::optional<Poll> poll;
   std::vector<Operation> operations;  // The last few finished ones, then all others.
 };
@@ -121,8 +113,11 @@ struct Thread {
   std::string system_call;
   std::string file;  // What that system call works on.
   std::optional<std::size_t> stack;
-  std::string stack_method;        // ptrace or proc; empty with no stack.
-  std::string stack_note;          // Why the stack is missing or cut short.
+  std::string stack_method;  // ptrace or proc; empty with no stack.
+  std::string stack_note;    // Why the stack is missing or cut short.
+  bool holds_gil = false;
+  bool waits_for_gil = false;
+  std::vector<std::string> ranges;
   std::optional<Call> call;        // In flight: the outermost intercepted call.
   std::optional<Call> inner_call;  // In flight: the driver call that a runtime call made.
   std::vector<Call> recent_calls;  // Oldest first.
@@ -154,10 +149,12 @@ struct Process {
   std::vector<std::string> command;
   std::string host;
   std::string system;
+  std::string python;  // The interpreter's version.
   ProcessState state = ProcessState::running;
   bool recorded = false;  // False without the library, or before the first intercepted call.
   std::string record_began;
   double resumed_at = 0;  // When it last came back from being stopped or frozen.
+  double worked_at = 0;   // When a kernel, copy or the like was last seen to finish.
 };
 
 struct Settings {
@@ -172,7 +169,7 @@ struct Counts {
   std::uint64_t unmarked_operations = 0;
   std::uint64_t dropped_operations = 0;
   std::uint64_t dropped_threads = 0;
-  std::uint64_t dropped_streams = 0;
+  std::uint64_t unlisted_stream_calls = 0;
   std::uint64_t dropped_names = 0;
 };
 

@@ -1,1 +1,9 @@
-dump_dep = declare_dependency(include_directories: root_includes)
+dump_dep = declare_dependency(
+  include_directories: root_includes,
+  dependencies: fmt_dep,
+  link_with: static_library(
+    'dump', 'files.cpp', 'json.cpp', 'names.cpp', 'owners.cpp',
+    include_directories: root_includes,
+    dependencies: [fmt_dep, dependency('nlohmann_json')],
+  ),
+)

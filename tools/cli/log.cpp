@@ -1,0 +1,37 @@
+#include "cli/log.hpp"
+
+#include <spdlog/logger.h>
+#include <spdlog/sinks/stdout_sinks.h>
+
+#include "render/page.hpp"
+
+namespace cuhang::cli {
+namespace {
+
+spdlog::level::level_enum translated(LogLevel level) {
+  constexpr std::array levels = {spdlog::level::debug, spdlog::level::info, spdlog::level::warn, spdlog::level::err,
+                                 spdlog::level::off};
+  return levels[std::min<std::size_t>(static_cast<std::size_t>(level), levels.size() - 1)];
+}
+
+spdlog::logger& logger() {
+  static spdlog::logger made = [] {
+    spdlog::logger to_stderr("cuhang", std::make_shared<spdlog::sinks::stderr_sink_st>());
+    to_stderr.set_pattern("%v");
+    to_stderr.set_level(spdlog::level::warn);
+    return to_stderr;
+  }();
+  return made;
+}
+
+}  // namespace
+
+void set_log_level(LogLevel level) { logger().set_level(translated(level)); }
+
+void say(LogLevel level, const std::string& message) { announce(level, "cuhang: " + render::printable(message)); }
+
+void announce(LogLevel level, const std::string& text) {
+  logger().log(translated(level), spdlog::string_view_t(text.data(), text.size() - (text.ends_with('\n') ? 1 : 0)));
+}
+
+}  // namespace cuhang::cli

@@ -1,0 +1,20 @@
+// The command's own messages. They go to stderr, each in one write.
+#pragma once
+
+#include <string>
+
+#include "record/layout.hpp"
+
+namespace cuhang::cli {
+
+using record::LogLevel;
+
+void set_log_level(LogLevel level);
+
+// One line, after "cuhang: ". Control characters in it are escaped.
+void say(LogLevel level, const std::string& message);
+
+// Text that has been rendered.
+void announce(LogLevel level, const std::string& text);
+
+}  // namespace cuhang::cli

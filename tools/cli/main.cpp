@@ -1,0 +1,101 @@
+// The command line.
+#include <CLI/CLI.hpp>
+
+#include "cli/log.hpp"
+#include "cli/verbs.hpp"
+#include "record/settings.hpp"
+
+namespace cuhang::cli {
+namespace {
+
+constexpr int failed = 1;
+constexpr int misused = 2;
+
+struct Options {
+  std::vector<std::string> words;
+  std::map<std::string, std::string> settings;
+  Display display;
+  pid_t pid = 0;
+  std::string output;
+};
+
+void add_display(CLI::App& verb, Display& display) {
+  verb.add_flag("--json", display.json, "Print the dump as JSON, with its verdict worked out afresh");
+  verb.add_flag("-v,--verbose", display.verbose, "Fold nothing: every operation, frame, thread and recent call");
+}
+
+CLI::App* add_run(CLI::App& app, Options& options) {
+  CLI::App* verb = app.add_subcommand("run", "Run a command under cuhang: cuhang run [OPTIONS] -- COMMAND...");
+  const auto setting = [&](const char* option, const std::string& variable, const char* type, const std::string& help) {
+    const auto keep = [&options, variable](const std::string& value) { options.settings[variable] = value; };
+    return verb->add_option_function<std::string>(option, keep, help + " (" + variable + ")")->type_name(type);
+  };
+  const auto is_time = [](const std::string& text) {
+    return record::parse_duration(text) ? "" : "\"" + text + "\" is not a time such as 30, 1.5s, 500ms or 5m";
+  };
+  setting("-t,--timeout", "CUHANG_TIMEOUT", "TIME", "Report a stall after this long")->check(is_time);
+  setting("-k,--kill-after", "CUHANG_KILL_AFTER", "TIME", "End a process that has stalled this long")->check(is_time);
+  setting("-d,--dir", "CUHANG_DIR", "FOLDER", "Where dumps go");
+  setting("--ignore-kernels", "CUHANG_IGNORE_KERNELS", "PATTERNS", "Kernels that are meant to run for ever");
+  setting("--log", "CUHANG_LOG", "LEVEL", "debug, info, warn, error or off");
+  return verb;
+}
+
+// CLI11 would take a later word of the command for an option or a verb of ours, so the command is cut off first.
+std::vector<std::string> cut_command(std::vector<std::string>& words) {
+  if (words.empty() || words.front() != "run") return {};
+  auto word = words.begin() + 1;
+  while (word != words.end() && word->starts_with('-') && *word != "--") {
+    const bool value_follows = word->starts_with("--") ? word->find('=') == std::string::npos : word->size() == 2;
+    word += value_follows && word + 1 != words.end() ? 2 : 1;
+  }
+  std::vector<std::string> command(word != words.end() && *word == "--" ? word + 1 : word, words.end());
+  words.erase(word, words.end());
+  return command;
+}
+
+int dispatch(std::vector<std::string> words) {
+  Options options;
+  CLI::App app("Explains why a CUDA program hangs.", "cuhang");
+  app.set_version_flag("--version", "cuhang " CUHANG_VERSION);
+  app.require_subcommand(0, 1);
+  const CLI::App* running = add_run(app, options);
+  CLI::App* showing = app.add_subcommand("show", "Explain a dump");
+  showing->add_option("PATH", options.words,
+                      "A dump, or a folder to take the newest stall from; by default CUHANG_DIR");
+  add_display(*showing, options.display);
+  CLI::App* dumping = app.add_subcommand("dump", "Dump a live process now, or the record that a killed one left");
+  dumping->add_option("PID", options.pid, "The process")->required()->check(CLI::Range(1, 1 << 22).description(""));
+  dumping->add_option("-o,--output", options.output, "The file to write, instead of one in CUHANG_DIR")
+      ->type_name("FILE");
+  add_display(*dumping, options.display);
+  const CLI::App* collecting = app.add_subcommand("collect")->group("");
+
+  const std::vector<std::string> command = cut_command(words);
+  try {
+    std::reverse(words.begin(), words.end());
+    app.parse(words);
+    if (*running && command.empty()) throw CLI::RequiredError("A command to run");
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? 0 : misused;
+  }
+  if (*running) return run(command, options.settings);
+  if (*showing) return show(options.words, options.display);
+  if (*dumping) return dump_process(options.pid, options.output, options.display);
+  if (*collecting) return collect_for_shim();
+  std::cerr << app.help();
+  return misused;
+}
+
+}  // namespace
+}  // namespace cuhang::cli
+
+int main(int count, char** arguments) {
+  using namespace cuhang::cli;
+  try {
+    return dispatch({arguments + std::min(count, 1), arguments + count});
+  } catch (const std::exception& error) {
+    say(LogLevel::error, error.what());
+    return failed;
+  }
+}

@@ -1,0 +1,100 @@
+#include "cli/output.hpp"
+
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <cstdio>
+
+#include "cli/log.hpp"
+#include "collect/native/files.hpp"
+#include "diagnose/diagnose.hpp"
+#include "dump/error.hpp"
+#include "dump/json.hpp"
+#include "dump/lookup.hpp"
+#include "record/settings.hpp"
+#include "render/page.hpp"
+
+namespace cuhang::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+// Below the working folder the short form is easier to read, and to type.
+std::string shown_path(const fs::path& path) {
+  std::error_code failure;
+  const std::string relative = fs::proximate(path, failure);
+  return failure || relative.starts_with("..") ? path.string() : relative;
+}
+
+// How to call the program: by its name if it is on the path, else by the path in one of the other folders.
+std::string command_for(const std::string& name, const std::string& search_path,
+                        const std::vector<fs::path>& elsewhere) {
+  const auto holds = [&](const fs::path& folder) {
+    std::error_code absent;
+    return fs::is_regular_file(folder / name, absent) && access((folder / name).c_str(), X_OK) == 0;
+  };
+  if (std::ranges::any_of(collect::native::split(search_path, ':'), holds)) return name;
+  const auto found = std::ranges::find_if(elsewhere, holds);
+  if (found == elsewhere.end()) return "";
+  const std::string path = shown_path((*found / name).lexically_normal());
+  return render::quoted(path == name ? "./" + name : path);
+}
+
+std::vector<fs::path> folders_near_library(const dump::Dump& dump) {
+  for (const dump::Module& module : dump.code.modules) {
+    const fs::path path = module.path;
+    if (path.filename().string().starts_with("libcuhang")) return {path.parent_path(), path.parent_path() / "../bin"};
+  }
+  return {};
+}
+
+// Attaching waits, as a launch does, while a call is blocked on a full queue.
+bool debugger_can_attach(const dump::Dump& dump) {
+  return std::ranges::none_of(dump.threads, [](const dump::Thread& thread) {
+    const dump::Call* call = dump::innermost_call(thread);
+    return call != nullptr && call->action == dump::Action::kernel;
+  });
+}
+
+}  // namespace
+
+render::Footer footer_for(const dump::Dump& dump, const dump::Verdict& verdict, const fs::path& path, pid_t pid,
+                          const std::string& search_path, render::Detail detail) {
+  render::Footer footer{{}, path.empty() ? "" : shown_path(path)};
+  if (pid != 0 && verdict.kind == dump::Kind::kernel_stuck && debugger_can_attach(dump)) {
+    const std::string debugger = command_for("cuda-gdb", search_path, {"/usr/local/cuda/bin"});
+    if (!debugger.empty())
+      footer.steps.push_back({fmt::format("{} -p {}", debugger, pid), "shows the line that the kernel is on"});
+  }
+  if (detail == render::Detail::brief && !path.empty()) {
+    const std::string tool = command_for("cuhang", search_path, folders_near_library(dump));
+    const std::string folder =
+        footer.dump_path.starts_with("cuhang-dumps/") ? "" : " " + render::quoted(shown_path(path.parent_path()));
+    if (!tool.empty()) footer.steps.push_back({tool + " show" + folder, "adds every thread's stack"});
+  }
+  return footer;
+}
+
+void print(const dump::Dump& dump, const fs::path& path, pid_t pid, Display display) {
+  const dump::Verdict verdict = diagnose::diagnose(dump);
+  const render::Detail detail = display.verbose ? render::Detail::verbose : render::Detail::full;
+  const std::string text =
+      display.json
+          ? dump::to_json(dump, verdict)
+          : render::report(dump, verdict, detail, footer_for(dump, verdict, path, pid, own_variable("PATH"), detail));
+  const bool written = std::fwrite(text.data(), 1, text.size(), stdout) == text.size() && std::fflush(stdout) == 0;
+  if (!written && errno != EPIPE) fail_with_errno("cannot write to stdout");
+}
+
+record::Settings own_settings() {
+  record::Settings settings;
+  record::read_settings(settings, {environ, ".", false}, [](const char* line) { say(LogLevel::error, line); });
+  return settings;
+}
+
+std::string own_variable(const char* name) {
+  const char* value = std::getenv(name);
+  return value == nullptr ? "" : value;
+}
+
+}  // namespace cuhang::cli

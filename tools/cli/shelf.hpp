@@ -1,0 +1,29 @@
+// Where a process's dumps are kept.
+#pragma once
+
+#include <filesystem>
+#include <string>
+
+#include "dump/verdict.hpp"
+
+namespace cuhang::cli {
+
+class Shelf {
+ public:
+  // `temporary` is the user's TMPDIR, or empty.
+  Shelf(std::filesystem::path directory, const std::string& temporary);
+
+  // Saves into the job's folder, or, saying so, into a private temporary one. Throws an Error if both fail.
+  // The same label replaces the same file.
+  std::filesystem::path put(const dump::Dump& dump, const dump::Verdict& verdict, const std::string& label);
+
+  void discard(const dump::Dump& dump, const std::string& label) const;
+
+  static std::filesystem::path fallback_directory(const std::string& temporary);
+
+ private:
+  std::filesystem::path directory_;
+  std::filesystem::path fallback_;
+};
+
+}  // namespace cuhang::cli

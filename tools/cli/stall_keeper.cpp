@@ -1,0 +1,109 @@
+#include "cli/stall_keeper.hpp"
+
+#include <fmt/format.h>
+
+#include <utility>
+
+#include "cli/log.hpp"
+#include "cli/output.hpp"
+#include "collect/stacks.hpp"
+#include "collect/surroundings.hpp"
+#include "diagnose/diagnose.hpp"
+#include "dump/error.hpp"
+#include "dump/names.hpp"
+#include "dump/words.hpp"
+
+namespace cuhang::cli {
+namespace {
+
+constexpr std::uint32_t dumps_kept = 8;
+constexpr std::uint32_t stalls_always_told = 3;
+constexpr unsigned most_reports = 4;
+constexpr double longest_interval = 3600;
+
+std::string label(std::uint32_t number) { return fmt::format("stall{}", number); }
+
+std::string subject_of(const dump::Verdict& verdict) {
+  return fmt::format("{} {} {}", dump::word_for(verdict.kind), verdict.culprit, verdict.waiters.empty());
+}
+
+}  // namespace
+
+StallKeeper::StallKeeper(record::Record& record, pid_t pid)
+    : requests_(record.header.requests),
+      pid_(pid),
+      number_(record::add(requests_.stalls, 1)),
+      shelf_(collect::text_in(record.settings.directory), collect::variable_of(pid, "TMPDIR")) {}
+
+StallKeeper::Outcome StallKeeper::observe(collect::Reading reading) {
+  const dump::Verdict glance = diagnose::diagnose(reading.dump);
+  if (glance.state != dump::State::stuck) return Outcome::go_on;
+  const std::optional<double> kill_after = reading.dump.settings.kill_after;
+  const bool fatal = kill_after && glance.stuck_for >= *kill_after;
+  const bool telling = fatal || is_worth_telling(glance.stuck_for);
+  const bool changed = reports_ < most_reports && subject_of(glance) != subject_;
+  if (!fatal && !changed && reading.dump.taken_at < refresh_at_ && !(telling && reports_ == 0)) return Outcome::go_on;
+  subject_ = subject_of(glance);
+  refresh(std::move(reading));
+  if (telling) tell(fatal ? 0 : pid_);
+  if (!fatal) return Outcome::go_on;
+  say(LogLevel::error, fmt::format("ending {} with status 124: CUHANG_KILL_AFTER is {}",
+                                   render::process_title(dump_->process), dump::duration_text(*kill_after)));
+  return Outcome::end_process;
+}
+
+void StallKeeper::refresh(collect::Reading reading) {
+  interval_ = std::min(std::max(2 * interval_, reading.dump.settings.timeout), longest_interval);
+  refresh_at_ = reading.dump.taken_at + interval_;
+  collect::add_surroundings(reading.dump, pid_);
+  const bool first = !dump_;
+  dump::Dump fresh = collect::with_stacks(std::move(reading), pid_, [&](const dump::Dump& partial) {
+    if (first) save(partial);
+  });
+  // A process that ended halfway through leaves less than the dump already holds.
+  const auto has_stack = [](const dump::Thread& thread) { return thread.stack.has_value(); };
+  if (!first && std::ranges::none_of(fresh.threads, has_stack) && std::ranges::any_of(dump_->threads, has_stack))
+    return;
+  save(dump_.emplace(std::move(fresh)));
+  if (first && number_ > dumps_kept) shelf_.discard(*dump_, label(number_ - dumps_kept));
+}
+
+void StallKeeper::save(const dump::Dump& dump) {
+  try {
+    path_ = shelf_.put(dump, diagnose::diagnose(dump), label(number_));
+  } catch (const Error& error) {
+    if (!std::exchange(save_failed_, true)) say(LogLevel::error, error.what());
+  }
+}
+
+// A job that stalls at every checkpoint would otherwise bury the real hang under its reports.
+bool StallKeeper::is_worth_telling(double stuck_for) const {
+  return number_ <= stalls_always_told ||
+         stuck_for > 1.5 * collect::to_seconds(record::load(requests_.longest_recovered));
+}
+
+void StallKeeper::tell(pid_t pid_to_attach_to) {
+  const dump::Verdict verdict = diagnose::diagnose(*dump_);
+  if (reports_ == most_reports || subject_of(verdict) == told_) return;
+  ++reports_;
+  told_ = subject_of(verdict);
+  const auto footer =
+      footer_for(*dump_, verdict, path_, pid_to_attach_to, collect::variable_of(pid_, "PATH"), render::Detail::brief);
+  announce(LogLevel::error, render::report(*dump_, verdict, render::Detail::brief, footer));
+}
+
+void StallKeeper::recover(double time) {
+  if (!dump_) return;
+  dump_->recovered_at = time;
+  save(*dump_);
+  const double lasted = diagnose::diagnose(*dump_).stuck_for;
+  record::store(requests_.longest_recovered,
+                std::max(record::load(requests_.longest_recovered), static_cast<record::Nanoseconds>(lasted * 1e9)));
+  const char* outlook =
+      number_ == stalls_always_told ? "; from now on only a longer stall is reported here, though each is dumped" : "";
+  say(reports_ != 0 ? LogLevel::error : LogLevel::info,
+      fmt::format("{} has recovered after {}{}", render::process_title(dump_->process), dump::duration_text(lasted),
+                  outlook));
+}
+
+}  // namespace cuhang::cli

@@ -1,0 +1,13 @@
+subdir('native')
+subdir('python')
+
+collect_parts = [dump_dep, native_dep, collect_python_dep, record_dep]
+collect_dep = declare_dependency(
+  dependencies: collect_parts,
+  link_with: static_library(
+    'collect',
+    'arguments.cpp', 'errand.cpp', 'reading.cpp', 'record_mapping.cpp', 'stacks.cpp', 'store_view.cpp',
+    'surroundings.cpp', 'work_reader.cpp',
+    dependencies: collect_parts,
+  ),
+)

@@ -1,0 +1,119 @@
+#include "collect/reading.hpp"
+
+#include <fmt/chrono.h>
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "collect/native/demangle.hpp"
+#include "collect/native/files.hpp"
+#include "collect/work_reader.hpp"
+#include "dump/names.hpp"
+#include "record/pace.hpp"
+#include "record/settings.hpp"
+
+namespace cuhang::collect {
+namespace {
+
+using record::Record;
+
+std::string utc_text(record::Nanoseconds since_epoch) {
+  return fmt::format("{:%FT%T}.{:03}Z", fmt::gmtime(since_epoch / record::second),
+                     std::abs(since_epoch / record::millisecond % 1000));
+}
+
+dump::Settings read_settings(const Record& record) {
+  dump::Settings settings{.timeout = to_seconds(record.settings.timeout)};
+  if (record.settings.kill_after > 0) settings.kill_after = to_seconds(record.settings.kill_after);
+  const std::string patterns = text_in(record.settings.ignore_kernels);
+  // Blanks separate patterns only where commas do not, since a C++ name can hold them.
+  const char* separators = patterns.find_first_of(",;(") == std::string::npos ? " \t\n" : ",;\n";
+  for (const std::string_view pattern : dump::split_outside_brackets(patterns, separators)) {
+    settings.ignore_kernels.push_back(native::demangle(native::trim(pattern)));
+  }
+  settings.environment = relevant_environment({record.environment.data(), record.environment.size()});
+  return settings;
+}
+
+std::string uuid_text(std::span<const std::uint8_t, 16> bytes) {
+  const auto part = [&](std::size_t from, std::size_t count) { return native::to_hex(bytes.subspan(from, count)); };
+  return fmt::format("GPU-{}-{}-{}-{}-{}", part(0, 4), part(4, 2), part(6, 2), part(8, 2), part(10, 6));
+}
+
+void read_driver(const Record& record, dump::Dump& dump) {
+  const int version = record.header.driver_version;
+  if (version > 0)
+    dump.driver = {fmt::format("{}.{}", version / 1000, version % 1000 / 10), text_in(record.driver_library)};
+  for (int index = 0; index < static_cast<int>(record::max_gpus); ++index) {
+    const record::Gpu& gpu = record.gpus[index];
+    if (gpu.name[0] == '\0') continue;
+    dump.gpus.push_back({index, text_in(gpu.name), uuid_text(gpu.uuid), text_in(gpu.pci_bus),
+                         fmt::format("{}.{}", gpu.major, gpu.minor), gpu.multiprocessors, gpu.total_bytes,
+                         gpu.allocated_bytes, gpu.allocations});
+  }
+}
+
+void read_counts(const Record& record, dump::Dump& dump) {
+  const record::Counts& counts = record.header.counts;
+  dump.counts = {0,
+                 counts.unmarked_operations,
+                 counts.dropped_operations,
+                 counts.dropped_threads,
+                 counts.unlisted_stream_calls,
+                 counts.dropped_names};
+  for (const record::Stream& stream : record.streams) dump.counts.kernel_launches += stream.kernels;
+  if (counts.dropped_threads != 0) {
+    dump.gaps.push_back(fmt::format("The calls of {} threads were not recorded: the record holds {} threads at a time.",
+                                    counts.dropped_threads, record::max_threads));
+  }
+  if (counts.unlisted_stream_calls != 0) {
+    dump.gaps.push_back(
+        fmt::format("Some streams were not watched: the record holds {} streams at a time.", record::max_streams));
+  }
+  if (counts.dropped_names != 0)
+    dump.gaps.emplace_back("Some names and launch sites were lost, because the record was full.");
+}
+
+}  // namespace
+
+dump::Dump blank_dump() {
+  return {.cuhang_version = CUHANG_VERSION, .taken = utc_text(record::read_clock(CLOCK_REALTIME))};
+}
+
+std::map<std::string, std::string> relevant_environment(std::string_view block) {
+  std::map<std::string, std::string> variables;
+  for (const std::string_view assignment : native::split(block, '\0')) {
+    const std::string_view name = assignment.substr(0, assignment.find('='));
+    if (name == assignment || std::ranges::find(record::relevant_variables, name) == record::relevant_variables.end())
+      continue;
+    variables.emplace(name, assignment.substr(name.size() + 1));
+  }
+  return variables;
+}
+
+Reading read_record(const Record& record, record::Nanoseconds now) {
+  const record::Header& header = record.header;
+  Reading reading{blank_dump(), {}};
+  dump::Dump& dump = reading.dump;
+  WorkReader work(record);
+  const double silence = work.time(now) - work.time(header.pulse.beat_at);
+  const record::Nanoseconds timeout = std::max<record::Nanoseconds>(record.settings.timeout, 0);
+  dump.taken_at = work.time(silence > to_seconds(record::longest_silence(timeout)) ? header.pulse.beat_at : now);
+  dump.process = {.pid = header.pid,
+                  .recorded = true,
+                  .record_began = utc_text(header.began_since_epoch),
+                  .resumed_at = work.time(header.pulse.resumed_at)};
+  std::string_view command(record.command.data(), record.command.size());
+  command = command.substr(0, command.find_last_not_of('\0') + 1);
+  for (const std::string_view word : native::split(command, '\0')) dump.process.command.emplace_back(word);
+  for (const record::Stream& stream : record.streams)
+    dump.process.worked_at = std::max(dump.process.worked_at, work.time(stream.worked_at));
+  dump.settings = read_settings(record);
+  read_driver(record, dump);
+  read_counts(record, dump);
+  dump.threads = work.threads();
+  dump.streams = work.streams(reading.sites);
+  return reading;
+}
+
+}  // namespace cuhang::collect

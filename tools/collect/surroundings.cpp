@@ -1,0 +1,57 @@
+#include "collect/surroundings.hpp"
+
+#include <algorithm>
+#include <cctype>
+#include <filesystem>
+
+#include "collect/native/files.hpp"
+#include "collect/native/process.hpp"
+#include "collect/reading.hpp"
+#include "dump/owners.hpp"
+
+namespace cuhang::collect {
+namespace {
+
+// The first word that begins with a digit and holds a dot, as in "NVRM version: ... Module  580.178.04  Release Build".
+std::string kernel_module_version() {
+  const std::string text = native::read_proc_file("/proc/driver/nvidia/version");
+  for (const std::string_view word : native::split(text, ' ')) {
+    if (word.find('.') != std::string_view::npos && std::isdigit(static_cast<unsigned char>(word[0])) != 0)
+      return std::string(word);
+  }
+  return "";
+}
+
+// An interpreter goes by the script or module that it runs.
+std::string program_name(const dump::Process& process) {
+  if (process.command.empty()) return process.name;
+  std::string program = dump::file_name(process.command.front());
+  for (auto word = process.command.begin() + 1;
+       program.starts_with("python") && word != process.command.end() && *word != "-c"; ++word) {
+    if (word->ends_with(".py") || word[-1] == "-m") return dump::file_name(*word);
+  }
+  return program;
+}
+
+}  // namespace
+
+void add_surroundings(dump::Dump& dump, pid_t pid) {
+  native::describe_process(pid, dump.process);
+  if (pid == 0) dump.process.state = dump::ProcessState::ended;
+  dump.process.name = program_name(dump.process);
+  dump.driver.kernel_module = kernel_module_version();
+  std::error_code gone;
+  if (const auto library = std::filesystem::canonical(dump.driver.library, gone); !gone) dump.driver.library = library;
+  if (!dump.process.recorded)
+    dump.settings.environment = relevant_environment(native::read_proc_file(native::proc_path(pid, "environ")));
+}
+
+std::string variable_of(pid_t pid, const std::string& name) {
+  const std::string block = native::read_proc_file(native::proc_path(pid, "environ"));
+  for (const std::string_view assignment : native::split(block, '\0')) {
+    if (assignment.starts_with(name + "=")) return std::string(assignment.substr(name.size() + 1));
+  }
+  return "";
+}
+
+}  // namespace cuhang::collect

@@ -1,0 +1,46 @@
+// Reads a record's threads and streams.
+#pragma once
+
+#include <map>
+
+#include "collect/arguments.hpp"
+#include "collect/reading.hpp"
+#include "collect/store_view.hpp"
+
+namespace cuhang::collect {
+
+class WorkReader {
+ public:
+  explicit WorkReader(const record::Record& record);
+
+  // Seconds since the record began; zero for a time that was never set.
+  [[nodiscard]] double time(record::Nanoseconds at) const;
+
+  std::vector<dump::Thread> threads();
+  std::vector<dump::Stream> streams(std::vector<RawSite>& sites);
+
+ private:
+  struct Kernel {
+    std::string name;
+    std::vector<std::string_view> parameter_types;
+    std::uint64_t unfinished = 0;
+  };
+
+  using Listed = std::vector<const record::Operation*>;
+
+  Kernel& kernel(record::Ref ref);
+  [[nodiscard]] std::optional<dump::Position> position(record::Position raw) const;
+  dump::Call call(const record::Call& raw);
+  dump::Operation operation(const record::Operation& raw, const record::Stream& stream);
+  dump::Stream stream(const record::Stream& raw, const Listed& listed);
+  std::vector<Listed> list_operations();
+
+  const record::Record& record_;
+  StoreView store_;
+  CallTypes types_;
+  std::map<record::Ref, Kernel> kernels_;
+  bool has_gaps_ = false;                                // Some unfinished operations are not listed.
+  std::map<std::uint16_t, std::uint64_t> legacy_bases_;  // By context.
+};
+
+}  // namespace cuhang::collect

@@ -1,0 +1,128 @@
+#include "diagnose/stalls.hpp"
+
+#include <fnmatch.h>
+
+#include <algorithm>
+
+#include "dump/lookup.hpp"
+#include "dump/names.hpp"
+
+namespace cuhang::diagnose {
+namespace {
+
+using dump::Action;
+
+// How much longer than the timeout markers may stay silent before that is itself reported.
+constexpr double patience_with_markers = 0.5;
+
+class Assessor {
+ public:
+  Assessor(const dump::Dump& dump, double timeout, double from)
+      : dump_(dump), waits_(dump), timeout_(timeout), from_(from), result_{{}, dump.taken_at + timeout} {}
+
+  Assessment run() && {
+    for (const dump::Thread& thread : dump_.threads) consider_call(thread);
+    for (const dump::Stream& stream : dump_.streams) consider_poll(stream);
+    std::stable_sort(result_.stalls.begin(), result_.stalls.end(),
+                     [](const Stall& a, const Stall& b) { return a.since < b.since; });
+    consider_work();
+    return std::move(result_);
+  }
+
+ private:
+  bool is_due(double time) {
+    if (time > dump_.taken_at) result_.next_due = std::min(result_.next_due, time);
+    return time <= dump_.taken_at;
+  }
+
+  // Returns whether something is left to wait for, or nothing ever was.
+  bool drop_ignored(std::vector<Root>& roots) const {
+    const auto meant_to_run = [&](const Root& root) {
+      return std::ranges::any_of(root.candidates, [&](const dump::Operation& operation) {
+        return operation.action == Action::kernel && is_ignored(dump_.settings, operation.name);
+      });
+    };
+    return std::erase_if(roots, meant_to_run) == 0 || !roots.empty();
+  }
+
+  void weigh(Stall stall, Blockage blockage) {
+    stall.since = std::max(blockage.since, from_);
+    stall.roots = std::move(blockage.roots);
+    if (!is_due(stall.since + timeout_)) return;
+    stall.confirmed = blockage.confirmed_at >= stall.since + timeout_;
+    if (!stall.confirmed) {
+      const double silent_since = std::max(stall.since, blockage.confirmed_at);
+      if (stall.thread == nullptr || silent_since + timeout_ + patience_with_markers > dump_.taken_at) {
+        // Markers that still answer will confirm it within a tick.
+        is_due(dump_.taken_at - blockage.confirmed_at < patience_with_markers
+                   ? dump_.taken_at + 0.001
+                   : silent_since + timeout_ + patience_with_markers);
+        return;
+      }
+    }
+    result_.stalls.push_back(std::move(stall));
+  }
+
+  void consider_call(const dump::Thread& thread) {
+    const dump::Call* call = dump::innermost_call(thread);
+    if (call == nullptr) return;
+    const double began = thread.call ? thread.call->began_at : call->began_at;
+    if (!is_due(began + timeout_)) return;
+    std::vector<dump::Position> awaited;
+    if (call->waits_for) awaited.push_back(*call->waits_for);
+    if (call->context) awaited = waits_.queued_by(call->began_at, call->context);
+    Blockage blockage = waits_.follow(awaited, began);
+    Stall stall{.thread = &thread, .call = call, .direct = !blockage.roots.empty()};
+    if (stall.direct && !drop_ignored(blockage.roots) && call->action == Action::sync) return;
+    // Any call can be held up by earlier work: by itself, or behind the lock that another thread's call holds.
+    if (blockage.roots.empty())
+      blockage = waits_.follow(waits_.queued_by(call->began_at, std::nullopt), blockage.since);
+    weigh(std::move(stall), std::move(blockage));
+  }
+
+  void consider_poll(const dump::Stream& stream) {
+    const dump::Thread* thread = stream.poll ? dump::find_thread(dump_, stream.poll->thread) : nullptr;
+    if (thread == nullptr || dump_.taken_at - stream.poll->last_at >= timeout_) return;
+    Blockage blockage = waits_.follow({{stream.id, stream.poll->sequence}}, stream.poll->first_at);
+    if (blockage.roots.empty() || !drop_ignored(blockage.roots) || !is_due(blockage.since + timeout_)) return;
+    if (stream.poll->last_at - stream.poll->first_at < timeout_ / 2) return;
+    weigh({.thread = thread, .poll = &*stream.poll}, std::move(blockage));
+  }
+
+  // Each stream by itself, so that newly queued work does not hide a kernel that has long been stuck.
+  void consider_work() {
+    std::vector<dump::Position> heads;
+    for (const dump::Stream& stream : dump_.streams) {
+      if (stream.finished < stream.queued) heads.push_back({stream.id, stream.queued});
+    }
+    std::vector<Root> roots = waits_.follow(heads, 0).roots;
+    drop_ignored(roots);
+    for (const Root& root : roots) {
+      const std::size_t before = result_.stalls.size();
+      weigh({}, waits_.follow({{root.stream->id, root.stream->queued}}, dump_.process.worked_at));
+      if (result_.stalls.size() != before) return;
+    }
+  }
+
+  const dump::Dump& dump_;
+  Waits waits_;
+  double timeout_;
+  double from_;
+  Assessment result_;
+};
+
+}  // namespace
+
+Assessment assess(const dump::Dump& dump, double timeout, double from) { return Assessor(dump, timeout, from).run(); }
+
+bool is_ignored(const dump::Settings& settings, const std::string& kernel) {
+  if (settings.ignore_kernels.empty()) return false;
+  const std::array spellings = {kernel, std::string(dump::function_name(kernel)), dump::short_name(kernel),
+                                dump::bare_name(kernel)};
+  return std::ranges::any_of(settings.ignore_kernels, [&](const std::string& pattern) {
+    return std::ranges::any_of(spellings,
+                               [&](const std::string& name) { return fnmatch(pattern.c_str(), name.c_str(), 0) == 0; });
+  });
+}
+
+}  // namespace cuhang::diagnose

@@ -1,0 +1,129 @@
+#include "diagnose/waits.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include "dump/lookup.hpp"
+
+namespace cuhang::diagnose {
+namespace {
+
+using dump::Operation;
+using dump::Position;
+using dump::Stream;
+
+// A call's start may have been read from a clock that is a scheduler tick behind.
+constexpr double clock_slack = 0.011;
+
+// The sequence number of the stream's last operation for which `early` holds, which it does for all before that one.
+template <class Early>
+std::uint64_t last_where(const Stream& stream, Early early) {
+  const auto first_late = std::partition_point(stream.operations.begin(), stream.operations.end(), early);
+  if (first_late == stream.operations.end()) return stream.queued;
+  // Of finished operations that are no longer listed, nothing tells.
+  return first_late == stream.operations.begin() ? 0 : first_late->sequence - 1;
+}
+
+std::span<const Operation> candidates_of(const Stream& stream) {
+  const auto waiting = dump::unfinished(stream);
+  if (waiting.empty() || waiting.front().dropped_before != 0) return {};
+  const auto known = std::find_if(waiting.begin(), waiting.end(), [](const Operation& operation) {
+    return operation.progress != dump::Progress::unknown;
+  });
+  return waiting.first(std::max<std::size_t>(known - waiting.begin(), 1));
+}
+
+double queued_at(const Root& root) {
+  return root.candidates.empty() ? root.stream->advanced_at : root.candidates.front().queued_at;
+}
+
+}  // namespace
+
+Waits::Waits(const dump::Dump& dump) : dump_(dump) {
+  for (const Stream& stream : dump.streams) {
+    by_id_[stream.id] = &stream;
+    if (stream.kind == dump::StreamKind::legacy) legacy_by_context_[stream.context] = &stream;
+  }
+}
+
+const Stream* Waits::stream(std::uint64_t id) const {
+  const auto found = by_id_.find(id);
+  return found == by_id_.end() ? nullptr : found->second;
+}
+
+// After a fault nothing runs, and nothing waits either.
+bool Waits::is_unfinished(Position position) const {
+  const Stream* found = stream(position.stream);
+  return found != nullptr && !found->error && found->finished < std::min(position.sequence, found->queued);
+}
+
+std::vector<Position> Waits::queued_by(double time, std::optional<std::uint64_t> context) const {
+  std::vector<Position> positions;
+  for (const Stream& each : dump_.streams) {
+    if (context && each.context != *context) continue;
+    positions.push_back({each.id, last_where(each, [&](const Operation& operation) {
+                           return operation.queued_at <= time + clock_slack;
+                         })});
+  }
+  return positions;
+}
+
+std::vector<Position> Waits::dependencies(const Stream& owner, const Operation& operation) const {
+  std::vector<Position> positions;
+  if (operation.waits_for) positions.push_back(*operation.waits_for);
+  const auto legacy = legacy_by_context_.find(owner.context);
+  if (record::follows_legacy(owner.kind) && legacy != legacy_by_context_.end()) {
+    positions.push_back({legacy->second->id, operation.legacy_sequence});
+  }
+  if (owner.kind != dump::StreamKind::legacy) return positions;
+  for (const Stream& other : dump_.streams) {
+    if (other.context != owner.context || !record::follows_legacy(other.kind)) continue;
+    positions.push_back({other.id, last_where(other, [&](const Operation& earlier) {
+                           return earlier.legacy_sequence < operation.sequence;
+                         })});
+  }
+  return positions;
+}
+
+void Waits::visit_head(const Stream& owner, Blockage& blockage, std::vector<Position>& awaited) const {
+  blockage.since = std::max(blockage.since, owner.advanced_at);
+  blockage.confirmed_at = std::min(blockage.confirmed_at, owner.checked_at);
+  const auto candidates = candidates_of(owner);
+  bool held_back = false;
+  if (!candidates.empty()) {
+    const Operation& head = candidates.front();
+    blockage.since = std::max(blockage.since, head.queued_at);
+    for (const Position& position : dependencies(owner, head)) {
+      const bool open = is_unfinished(position);
+      if (open && head.progress == dump::Progress::started) continue;
+      held_back = held_back || open;
+      awaited.push_back(position);
+    }
+    // The event has fired and the wait is about to pass: its stream was only looked at first.
+    if (const Stream* source = head.waits_for && !held_back ? stream(head.waits_for->stream) : nullptr) {
+      blockage.since = std::max(blockage.since, source->advanced_at);
+    }
+  }
+  if (!held_back) blockage.roots.push_back({&owner, candidates});
+}
+
+Blockage Waits::follow(std::vector<Position> awaited, double since) const {
+  Blockage blockage{.since = since};
+  std::set<const Stream*> visited;
+  while (!awaited.empty()) {
+    const Position position = awaited.back();
+    awaited.pop_back();
+    const Stream* owner = stream(position.stream);
+    if (owner == nullptr || position.sequence == 0) continue;
+    if (is_unfinished(position)) {
+      if (visited.insert(owner).second) visit_head(*owner, blockage, awaited);
+    } else if (owner->finished <= position.sequence) {
+      // Once a stream has gone on to work that is not waited for, its progress is no excuse.
+      blockage.since = std::max(blockage.since, owner->advanced_at);
+    }
+  }
+  std::ranges::sort(blockage.roots, {}, [](const Root& root) { return std::pair(queued_at(root), root.stream->id); });
+  return blockage;
+}
+
+}  // namespace cuhang::diagnose

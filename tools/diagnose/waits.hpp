@@ -1,0 +1,46 @@
+// Follows a wait through streams, events and the legacy stream's implicit order to the work that holds it up.
+#pragma once
+
+#include <limits>
+#include <map>
+#include <span>
+#include <vector>
+
+#include "dump/dump.hpp"
+
+namespace cuhang::diagnose {
+
+// The head of a stream that waits for no other stream.
+struct Root {
+  const dump::Stream* stream;
+  std::span<const dump::Operation> candidates;  // One, unless markers cannot tell. None if the record dropped them.
+};
+
+struct Blockage {
+  std::vector<Root> roots;                                        // Oldest first.
+  double since = 0;                                               // Nothing that is waited for has finished since then,
+  double confirmed_at = std::numeric_limits<double>::infinity();  // as far as is known until then.
+};
+
+class Waits {
+ public:
+  explicit Waits(const dump::Dump& dump);
+
+  [[nodiscard]] Blockage follow(std::vector<dump::Position> awaited, double since) const;
+
+  // The work that had been queued by then, in one context or in all.
+  [[nodiscard]] std::vector<dump::Position> queued_by(double time, std::optional<std::uint64_t> context) const;
+
+ private:
+  [[nodiscard]] const dump::Stream* stream(std::uint64_t id) const;
+  [[nodiscard]] bool is_unfinished(dump::Position position) const;
+  [[nodiscard]] std::vector<dump::Position> dependencies(const dump::Stream& stream,
+                                                         const dump::Operation& operation) const;
+  void visit_head(const dump::Stream& stream, Blockage& blockage, std::vector<dump::Position>& awaited) const;
+
+  const dump::Dump& dump_;
+  std::map<std::uint64_t, const dump::Stream*> by_id_;
+  std::map<std::uint64_t, const dump::Stream*> legacy_by_context_;
+};
+
+}  // namespace cuhang::diagnose

@@ -1,0 +1,97 @@
+// The JSON name of every member, listed once for both writing and reading. docs/dump.schema.json describes them.
+#pragma once
+
+#include "dump/verdict.hpp"
+
+namespace cuhang::dump {
+
+// An address, written in hexadecimal: many JSON readers lose the low bits of large numbers.
+struct Hexadecimal {
+  std::uint64_t& value;
+};
+
+// A string that is written even when it is empty.
+struct Always {
+  std::string& value;
+};
+
+#define FIELD(name) visit(#name, self.name)
+
+void fields(Module& self, auto visit) { FIELD(path), FIELD(build_id); }
+
+void fields(Frame& self, auto visit) {
+  FIELD(language), FIELD(module), visit("offset", Hexadecimal{self.offset}), FIELD(symbol), FIELD(file), FIELD(line),
+      FIELD(source), FIELD(inlined);
+}
+
+void fields(Code& self, auto visit) { FIELD(modules), FIELD(frames), FIELD(stacks); }
+
+void fields(Position& self, auto visit) { FIELD(stream), FIELD(sequence); }
+
+void fields(Argument& self, auto visit) { FIELD(name), visit("value", Always{self.value}); }
+
+void fields(Call& self, auto visit) {
+  FIELD(name), FIELD(action), FIELD(arguments), FIELD(kernel), FIELD(began_at), FIELD(ended_at), FIELD(result),
+      FIELD(repeats), FIELD(waits_for), FIELD(context);
+}
+
+void fields(Launch& self, auto visit) { FIELD(grid), FIELD(block), FIELD(shared_bytes); }
+
+void fields(History& self, auto visit) { FIELD(finished), FIELD(longest); }
+
+void fields(Operation& self, auto visit) {
+  FIELD(sequence), FIELD(action), FIELD(progress), visit("name", Always{self.name}), FIELD(call), FIELD(arguments),
+      FIELD(launch), FIELD(history), FIELD(ranges), FIELD(thread), FIELD(queued_at), FIELD(stack), FIELD(waits_for),
+      FIELD(legacy_sequence), FIELD(dropped_before);
+}
+
+void fields(Poll& self, auto visit) { FIELD(thread), FIELD(call), FIELD(sequence), FIELD(first_at), FIELD(last_at); }
+
+void fields(Stream& self, auto visit) {
+  FIELD(id), FIELD(kind), FIELD(handle), FIELD(name), FIELD(context), FIELD(device), FIELD(destroyed), FIELD(queued),
+      FIELD(finished), FIELD(advanced_at), FIELD(checked_at), FIELD(error), FIELD(poll), FIELD(operations);
+}
+
+void fields(Thread& self, auto visit) {
+  FIELD(id), FIELD(name), FIELD(state), FIELD(wait_channel), FIELD(system_call), FIELD(file), FIELD(stack),
+      FIELD(stack_method), FIELD(stack_note), FIELD(holds_gil), FIELD(waits_for_gil), FIELD(ranges), FIELD(call),
+      FIELD(inner_call), FIELD(recent_calls);
+}
+
+void fields(Gpu& self, auto visit) {
+  FIELD(index), FIELD(name), FIELD(uuid), FIELD(pci_bus), FIELD(compute_capability), FIELD(multiprocessors),
+      FIELD(total_bytes), FIELD(allocated_bytes), FIELD(allocations);
+}
+
+void fields(Driver& self, auto visit) { FIELD(cuda_version), FIELD(library), FIELD(kernel_module); }
+
+void fields(Process& self, auto visit) {
+  FIELD(pid), FIELD(name), FIELD(command), FIELD(host), FIELD(system), FIELD(python), FIELD(state), FIELD(recorded),
+      FIELD(record_began), FIELD(resumed_at), FIELD(worked_at);
+}
+
+void fields(Settings& self, auto visit) {
+  FIELD(timeout), FIELD(kill_after), FIELD(ignore_kernels), FIELD(environment);
+}
+
+void fields(Counts& self, auto visit) {
+  FIELD(kernel_launches), FIELD(unmarked_operations), FIELD(dropped_operations), FIELD(dropped_threads),
+      FIELD(unlisted_stream_calls), FIELD(dropped_names);
+}
+
+void fields(Dump& self, auto visit) {
+  FIELD(cuhang_version), FIELD(trigger), FIELD(taken), FIELD(taken_at), FIELD(recovered_at), FIELD(process),
+      FIELD(settings), FIELD(driver), FIELD(gpus), FIELD(threads), FIELD(streams), FIELD(counts), FIELD(gaps),
+      FIELD(code);
+}
+
+void fields(Waiter& self, auto visit) { FIELD(thread), FIELD(call), FIELD(polls), FIELD(since); }
+
+void fields(Verdict& self, auto visit) {
+  FIELD(kind), FIELD(state), visit("culprit", Always{self.culprit}), FIELD(summary), FIELD(stuck_for),
+      FIELD(operations), FIELD(waiters), FIELD(notes);
+}
+
+#undef FIELD
+
+}  // namespace cuhang::dump

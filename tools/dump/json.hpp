@@ -1,0 +1,20 @@
+// The JSON form of a dump.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "dump/verdict.hpp"
+
+namespace cuhang::dump {
+
+inline constexpr std::size_t largest_dump = std::size_t{64} << 20;
+inline constexpr int deepest_nesting = 32;
+
+std::string to_json(const Dump& dump, const Verdict& verdict);
+
+// Leaves out the stored verdict, which is always worked out afresh. Every index in the result is in range.
+// Throws an Error that says what is wrong with the text.
+Dump from_json(std::string_view text);
+
+}  // namespace cuhang::dump

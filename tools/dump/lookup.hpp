@@ -1,0 +1,39 @@
+// Finds things in a dump by the numbers that refer to them. Each returns null for what the dump lacks.
+#pragma once
+
+#include <algorithm>
+#include <span>
+
+#include "dump/dump.hpp"
+
+namespace cuhang::dump {
+
+template <class T, class Key>
+const T* find_by(const std::vector<T>& all, Key T::*member, std::type_identity_t<Key> key) {
+  const auto found = std::find_if(all.begin(), all.end(), [&](const T& one) { return one.*member == key; });
+  return found == all.end() ? nullptr : &*found;
+}
+
+inline const Stream* find_stream(const Dump& dump, std::uint64_t id) { return find_by(dump.streams, &Stream::id, id); }
+inline const Thread* find_thread(const Dump& dump, std::int64_t id) { return find_by(dump.threads, &Thread::id, id); }
+
+// The listed operations that come after that sequence number.
+inline std::span<const Operation> operations_after(const Stream& stream, std::uint64_t sequence) {
+  const auto later = [](std::uint64_t wanted, const Operation& operation) { return wanted < operation.sequence; };
+  return {std::upper_bound(stream.operations.begin(), stream.operations.end(), sequence, later),
+          stream.operations.end()};
+}
+
+inline std::span<const Operation> unfinished(const Stream& stream) { return operations_after(stream, stream.finished); }
+
+inline const Operation* find_operation(const Stream& stream, std::uint64_t sequence) {
+  const auto later = operations_after(stream, sequence - 1);
+  return !later.empty() && later.front().sequence == sequence ? &later.front() : nullptr;
+}
+
+// The driver's call if the thread is in one, else the runtime's.
+inline const Call* innermost_call(const Thread& thread) {
+  return thread.inner_call ? &*thread.inner_call : thread.call ? &*thread.call : nullptr;
+}
+
+}  // namespace cuhang::dump

@@ -1,0 +1,104 @@
+#include "dump/names.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+
+namespace cuhang::dump {
+namespace {
+
+constexpr auto npos = std::string_view::npos;
+constexpr std::string_view anonymous = "(anonymous namespace)::";
+
+int depth_change(char c) {
+  return std::string_view("<([{").find(c) != npos ? 1 : std::string_view(">)]}").find(c) != npos ? -1 : 0;
+}
+
+// Where the parameter list opens: the bracket that matches the last closing one, if only qualifiers follow that.
+std::size_t parameters_at(std::string_view symbol) {
+  const std::size_t close = symbol.rfind(')');
+  if (close == npos || symbol.find_first_of(":>}", close) != npos) return npos;
+  int depth = 0;
+  for (std::size_t i = close + 1; i-- > 0;) {
+    depth += symbol[i] == ')' ? 1 : symbol[i] == '(' ? -1 : 0;
+    if (depth == 0) return i;
+  }
+  return npos;
+}
+
+// Template arguments deeper than `levels` give way to `filler`.
+std::string fold(std::string_view name, int levels, std::string_view filler) {
+  std::string folded;
+  int depth = 0;
+  for (const char c : name) {
+    const bool is_operator = depth <= levels && (folded.ends_with("operator") || folded.ends_with("operator<"));
+    if (c == '<' && !is_operator && ++depth == levels + 1) folded += filler;
+    if (depth <= levels) folded += c;
+    if (c == '>' && depth > 0) --depth;
+  }
+  return folded;
+}
+
+}  // namespace
+
+std::vector<std::string_view> split_outside_brackets(std::string_view text, std::string_view separators) {
+  std::vector<std::string_view> pieces;
+  int depth = 0;
+  for (std::size_t begin = 0, i = 0; i <= text.size(); ++i) {
+    if (i < text.size()) depth = std::max(0, depth + depth_change(text[i]));
+    if (i < text.size() && (depth != 0 || separators.find(text[i]) == npos)) continue;
+    std::string_view piece = text.substr(begin, i - begin);
+    piece.remove_prefix(std::min(piece.find_first_not_of(' '), piece.size()));
+    if (!piece.empty()) pieces.push_back(piece);
+    begin = i + 1;
+  }
+  return pieces;
+}
+
+std::string_view function_name(std::string_view symbol) {
+  const std::size_t parameters = parameters_at(symbol);
+  const std::string_view name = symbol.substr(0, parameters);
+  // Only a template's name has its return type in front.
+  if (parameters == npos || !name.ends_with('>')) return name;
+  const auto words = split_outside_brackets(name, " ");
+  const auto first = std::find_if(words.begin(), words.end() - 1, [](std::string_view word) {
+    return word.find("operator") != npos || word.ends_with(')');
+  });
+  return name.substr((first == words.begin() && !first->starts_with("decltype") ? words.front() : words.back()).data() -
+                     name.data());
+}
+
+std::string short_name(std::string_view symbol, std::size_t width) {
+  std::string name(function_name(symbol));
+  for (std::size_t at = 0; (at = name.find(anonymous, at)) != npos;) name.erase(at, anonymous.size());
+  for (int levels = 2; levels >= 0 && name.size() > width; --levels) name = fold(name, levels, "<...>");
+  return name.size() <= 2 * width ? name : name.substr(0, 2 * width - 3) + "...";
+}
+
+std::string bare_name(std::string_view symbol) {
+  const std::string name = fold(function_name(symbol), 0, "");
+  const std::size_t scope = name.rfind("::");
+  return scope == npos ? name : name.substr(scope + 2);
+}
+
+std::vector<std::string_view> parameter_types(std::string_view symbol) {
+  const std::size_t open = parameters_at(symbol);
+  if (open == npos) return {};
+  return split_outside_brackets(symbol.substr(open + 1, symbol.rfind(')') - open - 1), ",");
+}
+
+std::string duration_text(double seconds) {
+  seconds = std::clamp(seconds, 0.0, 1e12);
+  if (seconds < 0.095) return fmt::format("{:.0f} ms", seconds * 1000);
+  if (seconds < 99.95) return fmt::format("{:.1f} s", seconds);
+  const auto whole = std::llround(seconds);
+  if (whole < 3600) return fmt::format("{} min {} s", whole / 60, whole % 60);
+  return fmt::format("{} h {} min", whole / 3600, whole / 60 % 60);
+}
+
+std::string count_text(std::uint64_t count) {
+  return count < 1000 ? std::to_string(count) : fmt::format("{},{:03}", count_text(count / 1000), count % 1000);
+}
+
+}  // namespace cuhang::dump

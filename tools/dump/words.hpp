@@ -1,0 +1,42 @@
+// The word for each value of an enumeration, in JSON and in reports.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <optional>
+#include <string_view>
+
+#include "dump/verdict.hpp"
+
+namespace cuhang::dump {
+
+template <class... Words>
+constexpr auto in_order(Words... words) {
+  return std::array<std::string_view, sizeof...(words)>{words...};
+}
+
+constexpr auto words_of(Action /*type*/) {
+  return in_order("other", "allocate", "free", "load", "sync", "query", "kernel", "graph", "copy", "fill", "memory",
+                  "host_function", "event_record", "event_wait", "value_wait", "value_write");
+}
+constexpr auto words_of(StreamKind /*type*/) { return in_order("legacy", "per_thread", "blocking", "non_blocking"); }
+constexpr auto words_of(Progress /*type*/) { return in_order("finished", "started", "first", "queued", "unknown"); }
+constexpr auto words_of(Language /*type*/) { return in_order("native", "python"); }
+constexpr auto words_of(ProcessState /*type*/) { return in_order("running", "stopped", "ended"); }
+constexpr auto words_of(Trigger /*type*/) { return in_order("stall", "request"); }
+constexpr auto words_of(Kind /*type*/) { return in_order("kernel_stuck", "driver_call_stuck", "healthy", "unknown"); }
+constexpr auto words_of(State /*type*/) { return in_order("stuck", "recovered", "ok"); }
+
+template <class Enum>
+constexpr std::string_view word_for(Enum value) {
+  return words_of(value).at(static_cast<std::size_t>(value));
+}
+
+template <class Enum>
+std::optional<Enum> value_of(std::string_view word) {
+  constexpr auto words = words_of(Enum{});
+  const auto found = std::find(words.begin(), words.end(), word);
+  return found == words.end() ? std::nullopt : std::optional(static_cast<Enum>(found - words.begin()));
+}
+
+}  // namespace cuhang::dump

@@ -1,0 +1,141 @@
+#include "render/report.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "dump/lookup.hpp"
+#include "dump/names.hpp"
+#include "dump/owners.hpp"
+#include "render/phrases.hpp"
+#include "render/queues.hpp"
+#include "render/stacks.hpp"
+
+namespace cuhang::render {
+namespace {
+
+using dump::Dump;
+using dump::Stream;
+using dump::Verdict;
+
+constexpr const char* indent = "            ";
+constexpr std::size_t most_in_brief = 3;
+
+std::string headline(const Dump& dump, const Verdict& verdict) {
+  const std::string title = process_title(dump.process);
+  const std::string time = dump::duration_text(verdict.stuck_for);
+  if (verdict.state == dump::State::recovered)
+    return fmt::format("{} was stuck for {}, and has recovered", title, time);
+  if (verdict.state == dump::State::ok)
+    return title + (verdict.kind == dump::Kind::healthy ? " is not stuck" : ": no verdict");
+  const bool ended = dump.process.state == dump::ProcessState::ended;
+  return fmt::format("{} {} stuck for {}{}", title, ended ? "had been" : "has been", time,
+                     ended ? " when it ended" : "");
+}
+
+std::string gpu_text(const Dump& dump, int device) {
+  const dump::Gpu* gpu = dump::find_by(dump.gpus, &dump::Gpu::index, device);
+  return gpu == nullptr ? fmt::format("GPU {}", device) : fmt::format("GPU {} ({})", device, gpu->name);
+}
+
+void write_culprit(Page& page, const Dump& dump, const dump::Position& position, bool one_of_several) {
+  const Stream* stream = dump::find_stream(dump, position.stream);
+  const dump::Operation* operation = stream == nullptr ? nullptr : dump::find_operation(*stream, position.sequence);
+  if (operation == nullptr) return;
+  const std::string name = one_of_several ? dump::short_name(operation->name) + ", " : "";
+  page.prose(operation->launch ? "  launched  " : "  queued    ",
+             fmt::format("{}{}  {}", name, ago_text(dump, operation->queued_at), shape_text(*operation)));
+  page.prose(indent, fmt::format("by thread {} on {}, {}", operation->thread, stream_title(*stream),
+                                 gpu_text(dump, stream->device)));
+  write_place(page, dump.code, operation->stack, indent);
+  if (!operation->ranges.empty()) page.prose(indent, fmt::format("in range {}", fmt::join(operation->ranges, " > ")));
+  if (operation->launch && !operation->arguments.empty())
+    page.prose(std::string(indent) + "with ", arguments_text(operation->arguments));
+}
+
+void write_waiters(Page& page, const Dump& dump, const Verdict& verdict) {
+  for (const dump::Waiter& waiter : std::span(verdict.waiters).first(std::min(verdict.waiters.size(), most_in_brief))) {
+    page.prose("  waiting   ", fmt::format("thread {} {} {}, for {}", waiter.thread, waiter.polls ? "polls" : "in",
+                                           waiter.call, dump::duration_text(dump.taken_at - waiter.since)));
+    if (const dump::Thread* thread = dump::find_thread(dump, waiter.thread))
+      write_place(page, dump.code, thread->stack, indent);
+  }
+  if (verdict.waiters.size() > most_in_brief)
+    page.line(fmt::format("{}and {} more threads", indent, verdict.waiters.size() - most_in_brief));
+}
+
+// The culprit's first, then the others with unfinished work, those that have stood still longest first.
+void write_queues(Page& page, const Dump& dump, const Verdict& verdict, std::size_t most) {
+  std::vector<const Stream*> streams;
+  for (const Stream& stream : dump.streams) {
+    if (stream.finished < stream.queued) streams.push_back(&stream);
+  }
+  std::ranges::sort(streams, {}, [&](const Stream* stream) {
+    const bool innocent = verdict.operations.empty() || verdict.operations.front().stream != stream->id;
+    return std::tuple(innocent, stream->advanced_at, stream->id);
+  });
+  for (const Stream* stream : std::span(streams).first(std::min(streams.size(), most)))
+    write_queue(page, dump, verdict, *stream);
+  if (streams.size() > most)
+    page.line(fmt::format("  and {} more streams with unfinished work", dump::count_text(streams.size() - most)));
+}
+
+void write_machine(Page& page, const Dump& dump, bool verbose) {
+  page.prose("  process   ",
+             fmt::format("{} on {}, at {}", fmt::join(dump.process.command, " "), dump.process.host, dump.taken));
+  if (!dump.driver.cuda_version.empty()) {
+    const std::string& version = dump.driver.kernel_module;
+    page.prose("  driver    ", fmt::format("{}, for CUDA {}", version.empty() ? dump.driver.library : version,
+                                           dump.driver.cuda_version));
+  }
+  for (const dump::Gpu& gpu : dump.gpus) {
+    if (!verbose && gpu.allocations == 0 && dump::find_by(dump.streams, &Stream::device, gpu.index) == nullptr)
+      continue;
+    page.prose(
+        fmt::format("  GPU {:<5} ", gpu.index),
+        fmt::format("{}, {} of {} allocated", gpu.name, bytes_text(gpu.allocated_bytes), bytes_text(gpu.total_bytes)));
+  }
+  for (const auto& [name, value] : dump.settings.environment) {
+    if (verbose || name != "LD_PRELOAD") page.line(fmt::format("  setting   {}={}", name, value));
+  }
+}
+
+void write_evidence(Page& page, const Dump& dump, const Verdict& verdict, bool verbose) {
+  for (const Stream& stream : verbose ? std::span(dump.streams) : std::span<const Stream>()) {
+    page.gap();
+    write_operations(page, dump, stream);
+  }
+  write_threads(page, dump, verdict, verbose);
+  page.gap();
+  write_machine(page, dump, verbose);
+}
+
+}  // namespace
+
+std::string process_title(const dump::Process& process) {
+  return fmt::format("{} (pid {})", process.name, process.pid);
+}
+
+std::string report(const Dump& dump, const Verdict& verdict, Detail detail, const Footer& footer) {
+  Page page;
+  page.line("cuhang: " + headline(dump, verdict));
+  page.gap();
+  page.prose("  ", verdict.summary);
+  for (const dump::Position& position :
+       std::span(verdict.operations).first(std::min(verdict.operations.size(), most_in_brief))) {
+    write_culprit(page, dump, position, verdict.operations.size() > 1);
+  }
+  write_waiters(page, dump, verdict);
+  page.gap();
+  write_queues(page, dump, verdict, detail == Detail::brief ? most_in_brief : 16);
+  page.gap();
+  for (const std::string& note : verdict.notes) page.prose("  note: ", note);
+  for (const std::string& gap : dump.gaps) page.prose("  missing: ", gap);
+  if (detail != Detail::brief) write_evidence(page, dump, verdict, detail == Detail::verbose);
+  page.gap();
+  for (const NextStep& step : footer.steps) page.line(fmt::format("  next: {}   ({})", step.command, step.purpose));
+  if (!footer.dump_path.empty()) page.line("  dump: " + footer.dump_path);
+  return page.text();
+}
+
+}  // namespace cuhang::render

@@ -1,0 +1,33 @@
+// A verdict and its evidence as text.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "dump/verdict.hpp"
+
+namespace cuhang::render {
+
+enum class Detail {
+  brief,    // For stderr: the answer alone.
+  full,     // Also the other streams and all threads, folded.
+  verbose,  // Nothing folded.
+};
+
+// A command that is known to work where the report is read.
+struct NextStep {
+  std::string command;
+  std::string purpose;
+};
+
+struct Footer {
+  std::vector<NextStep> steps;
+  std::string dump_path;
+};
+
+std::string report(const dump::Dump& dump, const dump::Verdict& verdict, Detail detail, const Footer& footer);
+
+// "train.py (pid 4121)".
+std::string process_title(const dump::Process& process);
+
+}  // namespace cuhang::render
