@@ -7,12 +7,38 @@ project(
 )
 
 cpp = meson.get_compiler('cpp')
+fs = import('fs')
 python = find_program('python3')
 root_includes = include_directories('shim', 'tools')
 add_project_arguments('-DCUHANG_VERSION="@0@"'.format(meson.project_version()), '-Wno-missing-field-initializers', language: 'cpp')
 
-subdir('shim/python')
+subdir('shim')
 subdir('tools')
+
+tool = executable('cuhang', dependencies: cli_dep, link_args: '-Wl,--gc-sections', install: true)
+
+# The library carries the executable, so that it is enough by itself.
+embedded = custom_target(input: tool, output: 'cuhang.embedded', command: [find_program('strip'), '-o', '@OUTPUT@', '@INPUT@'])
+embedding = custom_target(
+  input: ['shim/watchdog/executable.cpp.in', embedded],
+  output: 'executable.cpp',
+  command: ['cp', '@INPUT0@', '@OUTPUT@'],
+)
+
+# Assembly stays out of link-time optimisation, which cannot see the symbols in it.
+assembly = static_library('assembly', embedding, 'shim/hooks/dlsym_entry.cpp', pic: true)
+
+library = shared_library(
+  'cuhang', shim_sources,
+  objects: assembly.extract_all_objects(recursive: false),
+  cpp_args: shim_args + '-flto',
+  link_args: shim_link_args + '-flto=auto',
+  link_depends: generated[1],
+  dependencies: shim_deps,
+  gnu_symbol_visibility: 'hidden',
+  install: true,
+)
+
 if get_option('tests')
   subdir('tests')
 endif

@@ -7,7 +7,6 @@ if toolkit_root == ''
   if not nvcc.found()
     error('The tests need a CUDA Toolkit: put nvcc on PATH, or give -Dtoolkit=FOLDER or -Dtests=false')
   endif
-  fs = import('fs')
   toolkit_root = fs.parent(fs.parent(nvcc.full_path()))
   if not fs.is_file(toolkit_root / 'include/cuda.h')
     toolkit_root = fs.parent(fs.parent(run_command('realpath', nvcc.full_path(), check: true).stdout().strip()))

@@ -1,0 +1,73 @@
+// One intercepted call, from its wrapper's entry to its return.
+#pragma once
+
+#include "hooks/session.hpp"
+#include "record/clock.hpp"
+
+namespace cuhang::hooks {
+
+using record::Action;
+
+enum class Layer : unsigned { runtime = 1, driver = 2 };
+
+// Has no destructor: a thread that is cancelled inside the real call is tidied up when it ends.
+class Call {
+ public:
+  template <class... Arguments>
+  [[gnu::always_inline]] Call(Layer layer, std::uint16_t type, Action action, const Arguments&... arguments)
+      : thread_(this_thread()), action_(action) {
+    if (thread_ == nullptr || thread_->is_within(static_cast<unsigned>(layer))) return;
+    const bool precise = action != Action::query && action != Action::event_record && !thread_->is_within(1);
+    const record::Nanoseconds now = precise ? record::now() : record::roughly_now();
+    entry_ = &thread_->begin_call(static_cast<unsigned>(layer), type, now, arguments...);
+  }
+
+  // False if the call is only to be passed on.
+  explicit operator bool() const { return entry_ != nullptr; }
+
+  int end(int result) {
+    thread_->end_call(*entry_, result, record::roughly_now(), action_ == Action::query);
+    return result;
+  }
+
+  [[nodiscard]] recorder::Thread& thread() const { return *thread_; }
+  [[nodiscard]] recorder::Recorder& recorder() const { return thread_->recorder; }
+  [[nodiscard]] record::Call& entry() const { return *entry_; }
+  [[nodiscard]] Action action() const { return action_; }
+
+ private:
+  recorder::Thread* thread_;
+  record::Call* entry_ = nullptr;
+  Action action_;
+};
+
+// The real call with the program's own arguments.
+class Real {
+ public:
+  template <class Closure>
+  Real(const Closure& closure, const void* target)
+      : closure_(&closure),
+        run_([](const void* erased) { return (*static_cast<const Closure*>(erased))(); }),
+        target_(target) {}
+
+  int operator()() const { return run_(closure_); }
+  [[nodiscard]] const void* target() const { return target_; }
+
+ private:
+  const void* closure_;
+  int (*run_)(const void*);
+  const void* target_;
+};
+
+// A stream as a call names it.
+struct StreamName {
+  void* given;
+  bool per_thread;  // What a null handle means to this symbol.
+
+  [[nodiscard]] void* handle() const {
+    namespace gpu = recorder::gpu;
+    return given != nullptr ? given : reinterpret_cast<void*>(per_thread ? gpu::per_thread_stream : gpu::legacy_stream);
+  }
+};
+
+}  // namespace cuhang::hooks

@@ -1,0 +1,62 @@
+// The few structs and constants of the driver's ABI that the shim reads. A test holds them against cuda.h.
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+#include "record/layout.hpp"
+
+namespace cuhang::hooks::abi {
+
+// The table classifies every call of drivers up to this version.
+inline constexpr int newest_known_driver = 13050;
+
+inline constexpr unsigned stream_non_blocking = 1;
+inline constexpr unsigned event_disable_timing = 2;
+inline constexpr int capture_mode_relaxed = 2;
+inline constexpr int location_device = 1;
+
+enum DeviceAttribute { multiprocessor_count = 16, capability_major = 75, capability_minor = 76, mps_enabled = 133 };
+
+enum LaunchAttributeId : std::uint32_t {
+  ignored = 0,
+  cooperative = 2,
+  cluster_dimension = 4,
+  cluster_scheduling_policy = 5,
+  programmatic_serialization = 6,
+  priority = 8,
+  memory_sync_domain = 10,
+  launch_completion_event = 12,
+};
+
+struct LaunchAttribute {
+  LaunchAttributeId id;
+  union {
+    int flag;
+    void* event;  // Its flags follow, and stay zero.
+    std::array<std::uint64_t, 8> words;
+  };
+};
+
+struct LaunchConfig {
+  record::Geometry geometry;
+  void* stream;
+  const LaunchAttribute* attributes;
+  unsigned attribute_count;
+};
+
+struct DeviceLaunch {
+  void* kernel;
+  record::Geometry geometry;
+  void* stream;
+  void* parameters;
+};
+
+struct AllocationProperties {
+  int type;
+  int handle_types;
+  int location_type;
+  int location_id;
+};
+
+}  // namespace cuhang::hooks::abi

@@ -1,0 +1,47 @@
+// The dlsym hook: the way in for programs that load the driver themselves, as every CUDA runtime does.
+#include "hooks/driver.hpp"
+#include "record/shared.hpp"
+
+namespace cuhang::hooks {
+namespace {
+
+// Another preload's hook, or else the loader's.
+Dlsym next_dlsym() {
+  static constinit Dlsym next = nullptr;
+  if (record::load(next) == nullptr) record::store(next, reinterpret_cast<Dlsym>(find_symbol(RTLD_NEXT, "dlsym")));
+  return record::load(next);
+}
+
+bool is_ours(const void* address) {
+  Dl_info theirs{};
+  Dl_info ours{};
+  return dladdr(address, &theirs) != 0 && dladdr(reinterpret_cast<void*>(&is_ours), &ours) != 0 &&
+         theirs.dli_fbase == ours.dli_fbase;
+}
+
+// The program's own look-up comes last, so that dlerror tells of that and nothing else.
+void* look_up_driver_symbol(void* handle, const char* name) {
+  const DriverSymbol& symbol = *find_driver_symbol(name);
+  bind_driver();
+  const DriverTarget& target = driver_targets()[&symbol - driver_symbols().data()];
+  void* found = next_dlsym()(handle, name);
+  if (found == nullptr) return nullptr;
+  if (found == record::load(target.own)) return symbol.wrapper;
+  // A program that probes for the driver must not take our export for it.
+  return record::load(target.next) == nullptr && is_ours(found) ? find_symbol(RTLD_NEXT, name) : found;
+}
+
+}  // namespace
+
+// Picks the function that answers. The hook jumps to it with the caller's return address in place, because the loader
+// resolves RTLD_NEXT and RTLD_DEFAULT from there.
+extern "C" [[gnu::used]] Dlsym cuhang_route_dlsym(void* handle, const char* name) {
+  const bool wrapped =
+      handle != RTLD_NEXT && name != nullptr && name[0] == 'c' && name[1] == 'u' && find_driver_symbol(name) != nullptr;
+  return wrapped ? look_up_driver_symbol : next_dlsym();
+}
+
+// A program built with AddressSanitizer refuses to start under any preload, unless told this.
+CUHANG_EXPORT const char* __asan_default_options() { return "verify_asan_link_order=0"; }
+
+}  // namespace cuhang::hooks

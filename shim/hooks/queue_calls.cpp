@@ -1,0 +1,64 @@
+#include "hooks/handlers.hpp"
+#include "recorder/submission.hpp"
+
+namespace cuhang::hooks {
+namespace {
+
+using recorder::Manner;
+using recorder::Stream;
+
+struct Outcome {
+  int result;
+  record::Position position;
+};
+
+Outcome submit(Call& call, const Real& real, Stream* stream, Manner manner, const recorder::Details& details = {}) {
+  if (stream == nullptr) return {real(), {}};
+  recorder::Submission submission(call.thread(), *stream, call.entry(), manner);
+  const int result = real();
+  if (result == 0) return {result, submission.commit(call.action(), details)};
+  submission.abandon();
+  return {result, {}};
+}
+
+}  // namespace
+
+Stream* running_stream(Call& call, StreamName name) {
+  const bool captured = call.thread().handles.closed() && recorder::gpu::is_capturing(name.handle());
+  return captured ? nullptr : call.thread().stream(name.handle());
+}
+
+int queue(Call& call, const Real& real, StreamName name) {
+  return submit(call, real, running_stream(call, name), Manner::queues).result;
+}
+
+int queue_or_wait(Call& call, const Real& real, StreamName name) {
+  return submit(call, real, running_stream(call, name), Manner::may_wait).result;
+}
+
+int queue_and_drain(Call& call, const Real& real, StreamName name) {
+  return submit(call, real, running_stream(call, name), Manner::completes).result;
+}
+
+int record_event(Call& call, const Real& real, void* event, StreamName name) {
+  const auto [result, position] = submit(call, real, running_stream(call, name), Manner::instant);
+  if (result == 0) call.recorder().events.set(event, position);
+  return result;
+}
+
+int wait_for_event(Call& call, const Real& real, StreamName name, void* event) {
+  Stream* stream = running_stream(call, name);
+  if (stream == nullptr) return real();
+  const record::Position source = call.recorder().events.find(event);
+  if (source.stream == 0 && call.thread().handles.closed()) {
+    // The event may belong to a capture, which the stream then joins: nothing runs, and no marker may follow.
+    recorder::close_tail(call.thread(), *stream);
+    return real();
+  }
+  const bool satisfied =
+      source.stream == stream->slot + 1U ||
+      (source.stream != 0 && call.recorder().streams.all()[source.stream - 1].finished() >= source.sequence);
+  return submit(call, real, stream, satisfied ? Manner::instant : Manner::queues, {.waits_for = source}).result;
+}
+
+}  // namespace cuhang::hooks

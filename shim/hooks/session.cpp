@@ -1,0 +1,114 @@
+#include "hooks/session.hpp"
+
+#include <pthread.h>
+
+#include <cerrno>
+#include <climits>
+#include <cstdio>
+
+#include "hooks/driver.hpp"
+#include "hooks/gpu.hpp"
+#include "recorder/log.hpp"
+#include "recorder/opening.hpp"
+#include "recorder/record_file.hpp"
+#include "watchdog/watchdog.hpp"
+
+namespace cuhang::hooks {
+
+constinit thread_local recorder::Thread* known_thread = nullptr;
+
+namespace {
+
+struct Session {
+  Session(record::Record& record, const recorder::RecordFile& file)
+      : recorder(record, python::Interpreter::find([](const char* name) { return find_symbol(RTLD_DEFAULT, name); })),
+        watchdog(recorder, file, library_path()) {}
+
+  recorder::Recorder recorder;
+  watchdog::Watchdog watchdog;
+};
+
+enum class State { unstarted, starting, running, off };
+
+std::atomic<State> state{State::unstarted};
+std::atomic<bool> driver_started{false};
+Session* session = nullptr;
+recorder::RecordFile file;
+recorder::Origin origin;
+pthread_key_t thread_key;
+
+void part_with_thread(void* thread) {
+  if (thread == known_thread) recorder::dispose(std::exchange(known_thread, nullptr));
+}
+
+// CUDA cannot be used again in the child of a process that has started it. Any other child gets a record of its own.
+void let_go_in_child() {
+  file.abandon();
+  known_thread = nullptr;
+  session = nullptr;
+  state = driver_started ? State::off : State::unstarted;
+}
+
+bool start() {
+  static bool registered = false;  // A forked child inherits both.
+  if (!registered && (pthread_key_create(&thread_key, part_with_thread) != 0 ||
+                      pthread_atfork(nullptr, nullptr, let_go_in_child) != 0)) {
+    return false;
+  }
+  registered = true;
+  record::Record* record = recorder::open_record(file, origin, call_types());
+  if (record == nullptr) return false;
+  session = recorder::make<Session>(*record, file);
+  dlerror();
+  if (session != nullptr && session->watchdog.start()) return true;
+  recorder::log(recorder::LogLevel::warn, "not watching this process: no memory or no thread to be had");
+  file.remove();
+  session = nullptr;
+  return false;
+}
+
+// Registered after the driver's own exit handler, so that it runs before that one frees the markers.
+void stop_using_driver() {
+  if (session == nullptr) return;
+  session->watchdog.stop_probing();
+  session->recorder.gates.markers.close();
+}
+
+[[gnu::constructor]] void note_origin(int /*count*/, char** arguments) {
+  origin.arguments = arguments;
+  if (getcwd(origin.directory.data(), origin.directory.size()) == nullptr) origin.directory = {'.'};
+}
+
+[[gnu::destructor]] void finish() {
+  // A child made without the fork handlers still sees its parent's session.
+  if (session == nullptr || session->recorder.record.header.pid != getpid()) return;
+  session->watchdog.finish();
+  file.remove();
+}
+
+}  // namespace
+
+recorder::Thread* meet_thread() {
+  if (state.load() == State::off) return nullptr;
+  const int saved_errno = errno;
+  if (State expected = State::unstarted; state.compare_exchange_strong(expected, State::starting)) {
+    state = start() ? State::running : State::off;
+  }
+  // The starting thread may need the loader's lock, which this one holds if it runs a library's constructor.
+  record::wait_until([] { return state != State::starting; }, record::second, 100 * record::microsecond);
+  if (state == State::running && (known_thread = recorder::make<recorder::Thread>(session->recorder)) != nullptr) {
+    pthread_setspecific(thread_key, known_thread);
+  }
+  errno = saved_errno;
+  return known_thread;
+}
+
+void note_driver_started() {
+  if (session == nullptr || driver_started.exchange(true)) return;
+  describe_driver(session->recorder.record);
+  // A newer driver may have a way to begin a capture that the table does not know.
+  if (driver_version() > abi::newest_known_driver) session->recorder.gates.handles.close();
+  std::atexit(stop_using_driver);
+}
+
+}  // namespace cuhang::hooks

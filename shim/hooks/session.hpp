@@ -1,0 +1,18 @@
+// The life of cuhang in one process. Nothing exists until the first intercepted call.
+#pragma once
+
+#include "recorder/thread.hpp"
+
+namespace cuhang::hooks {
+
+extern constinit thread_local recorder::Thread* known_thread __attribute__((tls_model("initial-exec")));
+
+recorder::Thread* meet_thread();
+
+// Null if cuhang is off in this process.
+inline recorder::Thread* this_thread() { return known_thread != nullptr ? known_thread : meet_thread(); }
+
+// After cuInit has succeeded.
+void note_driver_started();
+
+}  // namespace cuhang::hooks

@@ -1,0 +1,116 @@
+#include "hooks/handlers.hpp"
+#include "recorder/submission.hpp"
+
+namespace cuhang::hooks {
+namespace {
+
+namespace gpu = recorder::gpu;
+using recorder::Stream;
+
+// A thread that keeps asking is waiting as surely as one that blocks.
+int note_poll(Call& call, int result, record::Position position) {
+  if (result != gpu::not_yet || position.stream == 0) return result;
+  record::Record& record = call.recorder().record;
+  record::Stream& stream = record.streams[position.stream - 1];
+  const record::Invocation& invocation = call.entry().invocation;
+  record::Poll& poll = stream.poll;
+  const bool goes_on =
+      poll.sequence > record::load(stream.finished) && invocation.began_at - poll.last_at < record.settings.timeout;
+  poll = {call.thread().id, invocation.outer != 0 ? invocation.outer : invocation.type, position.sequence,
+          goes_on ? poll.first_at : invocation.began_at, invocation.began_at};
+  return result;
+}
+
+record::Position end_of(const Stream* stream) {
+  return stream == nullptr ? record::Position{} : stream->position(stream->queued());
+}
+
+int settle(Stream* stream, record::Position position, int result) {
+  if (result == 0 && stream != nullptr && stream->finished() < position.sequence) {
+    const recorder::Locked locked(stream->lock);
+    stream->advance(locked, position.sequence, record::roughly_now());
+  }
+  return result;
+}
+
+void close_capture(recorder::Recorder& recorder, Stream& stream) {
+  if (std::exchange(stream.captures, false)) recorder.gates.handles.open();
+}
+
+}  // namespace
+
+// Creating a stream takes the same lock as creating markers, so this is a safe moment to meet a new context.
+int create_stream(Call& call, const Real& real, void* out) {
+  const int result = real();
+  if (const auto facts = result == 0 ? gpu::describe_stream(stored_at(out)) : std::nullopt) {
+    call.recorder().streams.note_created(stored_at(out));
+    call.recorder().streams.context(facts->context);
+  }
+  return result;
+}
+
+int destroy_stream(Call& call, const Real& real, StreamName name) {
+  if (Stream* stream = call.recorder().streams.known_stream(name.handle())) {
+    if (running_stream(call, name) != nullptr) recorder::close_tail(call.thread(), *stream);
+    call.thread().handles.close();
+    close_capture(call.recorder(), *stream);
+    call.recorder().streams.destroy(*stream);
+    call.thread().handles.release();
+  }
+  call.recorder().streams.note_destroyed(name.handle());
+  return real();
+}
+
+// While a capture is open, asking a stream about its tail could invalidate it. So the tails are marked first.
+int begin_capture(Call& call, const Real& real, StreamName name) {
+  recorder::Thread& thread = call.thread();
+  Stream* stream = running_stream(call, name);
+  if (stream != nullptr) {
+    recorder::end_run(thread, *stream->context);
+    recorder::close_tail(thread, *stream);
+  }
+  call.recorder().gates.handles.close();
+  thread.legacy_markers.close();
+  const int result = real();
+  thread.legacy_markers.release();
+  // With no stream to remember the capture by, the gate stays closed: that only costs time.
+  if (result != 0) call.recorder().gates.handles.open();
+  if (result == 0 && stream != nullptr) stream->captures = true;
+  return result;
+}
+
+// A capture that was invalidated ends with an error, and one that another thread owns does not end at all.
+int end_capture(Call& call, const Real& real, StreamName name) {
+  const int result = real();
+  if (Stream* stream = running_stream(call, name)) close_capture(call.recorder(), *stream);
+  return result;
+}
+
+int sync_stream(Call& call, const Real& real, StreamName name) {
+  Stream* stream = running_stream(call, name);
+  const record::Position end = call.entry().waits_for = end_of(stream);
+  return settle(stream, end, real());
+}
+
+int query_stream(Call& call, const Real& real, StreamName name) {
+  Stream* stream = running_stream(call, name);
+  const record::Position end = call.entry().waits_for = end_of(stream);
+  return note_poll(call, settle(stream, end, real()), end);
+}
+
+int sync_event(Call& call, const Real& real, void* event) {
+  call.entry().waits_for = call.recorder().events.find(event);
+  return real();
+}
+
+int query_event(Call& call, const Real& real, void* event) {
+  const int result = real();
+  return result == gpu::not_yet ? note_poll(call, result, call.recorder().events.find(event)) : result;
+}
+
+int forget_event(Call& call, const Real& real, void* event) {
+  call.recorder().events.forget(event);
+  return real();
+}
+
+}  // namespace cuhang::hooks

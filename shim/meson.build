@@ -1,0 +1,32 @@
+subdir('record')
+subdir('python')
+
+generated = custom_target(
+  input: 'hooks/calls.table',
+  output: ['wrappers.cpp', 'exports.map'],
+  command: [python, files('../scripts/generate_wrappers.py'), '@INPUT@', '@OUTPUT@'],
+  depend_files: files('../scripts/generate_wrappers.py'),
+)
+
+shim_args = ['-fno-exceptions', '-fno-rtti', '-fno-threadsafe-statics', '-fno-plt']
+
+recorder_sources = files(
+  'recorder/kernels.cpp', 'recorder/log.cpp', 'recorder/native_stack.cpp', 'recorder/opening.cpp',
+  'recorder/record_file.cpp', 'recorder/sites.cpp', 'recorder/store.cpp', 'recorder/streams.cpp',
+  'recorder/submission.cpp', 'recorder/thread.cpp',
+)
+
+shim_sources = recorder_sources + files(
+  'hooks/context_calls.cpp', 'hooks/dlsym.cpp', 'hooks/driver.cpp', 'hooks/gpu.cpp', 'hooks/launch_calls.cpp',
+  'hooks/memory_calls.cpp', 'hooks/module_calls.cpp', 'hooks/nvtx.cpp', 'hooks/queue_calls.cpp', 'hooks/runtime.cpp',
+  'hooks/session.cpp', 'hooks/stream_calls.cpp',
+  'watchdog/collector.cpp', 'watchdog/prober.cpp', 'watchdog/watchdog.cpp',
+) + [generated]
+
+shim_deps = [record_dep, python_walker_dep, dependency('threads'), cpp.find_library('dl', required: false)]
+
+# It must never be unloaded, bring no C++ library into the host, and bind nothing lazily in a signal-blocked clone.
+shim_link_args = [
+  '-static-libstdc++', '-static-libgcc', '-Wl,--exclude-libs,ALL', '-Wl,-Bsymbolic', '-Wl,-z,now', '-Wl,-z,nodelete',
+  '-Wl,--gc-sections', '-Wl,--version-script=' + generated[1].full_path(),
+]

@@ -1,0 +1,112 @@
+// The supervisor and, until its exec, the collector share the program's memory and the watchdog thread's own
+// variables. They make system calls directly, so that no hook and no lock of the C library is involved.
+#include "watchdog/collector.hpp"
+
+#include <fcntl.h>
+#include <sched.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+
+#include <csignal>
+#include <cstdlib>
+#include <cstring>
+
+// The `cuhang` executable. Its pages are not touched until it is needed.
+extern "C" const char cuhang_executable[];
+extern "C" const char cuhang_executable_end[];
+
+namespace cuhang::watchdog {
+namespace {
+
+constexpr int could_not_start = 127;
+constexpr std::array<const char*, 3> arguments = {"cuhang", "collect", nullptr};
+
+// Without LD_PRELOAD above all.
+constexpr std::array<const char*, 1> no_environment = {nullptr};
+
+void close_from(int first) {
+  if (syscall(SYS_close_range, first, ~0U, 0) == 0) return;
+  rlimit limit{};
+  syscall(SYS_getrlimit, RLIMIT_NOFILE, &limit);
+  for (rlim_t descriptor = first; descriptor < limit.rlim_cur; ++descriptor) syscall(SYS_close, descriptor);
+}
+
+// Leaves stderr and the record. Holding the program's pipes, sockets or GPU open would change how it ends.
+bool arrange_descriptors(const recorder::RecordFile& file) {
+  syscall(SYS_close, STDIN_FILENO);
+  syscall(SYS_close, STDOUT_FILENO);
+  // A descriptor 2 that closes on exec is a file that the program opened after it closed stderr.
+  if (syscall(SYS_fcntl, STDERR_FILENO, F_GETFD) != 0) syscall(SYS_close, STDERR_FILENO);
+  const int record = file.reopen();
+  if (record < 0) return false;
+  if (record != record::collector_descriptor) syscall(SYS_dup3, record, record::collector_descriptor, 0);
+  syscall(SYS_fcntl, record::collector_descriptor, F_SETFD, 0);
+  syscall(SYS_close, STDIN_FILENO);
+  close_from(record::collector_descriptor + 1);
+  for (long descriptor = 0; descriptor >= 0 && descriptor <= STDERR_FILENO;) {
+    descriptor = syscall(SYS_openat, AT_FDCWD, "/dev/null", O_RDWR);
+  }
+  close_from(record::collector_descriptor + 1);
+  return true;
+}
+
+void execute_embedded() {
+  constexpr unsigned executable = 0x10;  // MFD_EXEC, which kernels before 6.3 refuse.
+  long file = syscall(SYS_memfd_create, "cuhang", MFD_CLOEXEC | executable);
+  if (file < 0) file = syscall(SYS_memfd_create, "cuhang", MFD_CLOEXEC);
+  for (const char* next = cuhang_executable; next != cuhang_executable_end;) {
+    const long written = syscall(SYS_write, file, next, cuhang_executable_end - next);
+    if (written <= 0) return;
+    next += written;
+  }
+  syscall(SYS_execveat, file, "", arguments.data(), no_environment.data(), AT_EMPTY_PATH);
+}
+
+}  // namespace
+
+Collector::Collector(const recorder::RecordFile& file, const char* library_path) : file_(file) {
+  char* slash = realpath(library_path, folder_.data()) == nullptr ? nullptr : std::strrchr(folder_.data(), '/');
+  (slash != nullptr ? *slash : folder_[0]) = '\0';
+}
+
+// Only a child that never execs keeps an exit signal of zero, so one such stands between the program and the collector.
+bool Collector::start() {
+  host_ = getpid();
+  const pid_t pid = clone(supervise, stacks_.end(), CLONE_VM, this);
+  if (pid > 0) record::store(pid_, pid);
+  return pid > 0;
+}
+
+std::optional<bool> Collector::reap() {
+  int status = 0;
+  if (pid_ == 0 || waitpid(pid_, &status, WNOHANG | __WALL) == 0) return std::nullopt;
+  record::store(pid_, 0);
+  return status == 0;
+}
+
+int Collector::supervise(void* self) {
+  auto& collector = *static_cast<Collector*>(self);
+  // Sharing the program's memory, it would keep that alive. Its end also tells the collector of the program's.
+  syscall(SYS_prctl, PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0);
+  syscall(SYS_prctl, PR_SET_NAME, "cuhang", 0, 0, 0);
+  if (syscall(SYS_getppid) != collector.host_ || !arrange_descriptors(collector.file_)) return could_not_start;
+  const pid_t child =
+      clone(execute, &collector.stacks_[collector.stacks_.size() / 2], CLONE_VM | CLONE_VFORK | SIGCHLD, self);
+  close_from(0);
+  int status = 0;
+  if (child > 0) syscall(SYS_wait4, child, &status, 0, nullptr);
+  return child < 0 ? could_not_start : status != 0 ? 1 : 0;
+}
+
+int Collector::execute(void* self) {
+  execute_embedded();
+  const long folder = syscall(SYS_openat, AT_FDCWD, static_cast<Collector*>(self)->folder_.data(), O_PATH | O_CLOEXEC);
+  for (const char* path : {"cuhang", "../bin/cuhang", "../../bin/cuhang"}) {
+    syscall(SYS_execveat, folder, path, arguments.data(), no_environment.data(), 0);
+  }
+  return could_not_start;
+}
+
+}  // namespace cuhang::watchdog

@@ -1,0 +1,174 @@
+#include "watchdog/prober.hpp"
+
+#include <algorithm>
+
+#include "record/pace.hpp"
+
+namespace cuhang::watchdog {
+namespace {
+
+namespace gpu = recorder::gpu;
+using record::load;
+using record::store;
+using recorder::Locked;
+using recorder::Mark;
+using recorder::Stream;
+
+constexpr unsigned lane = 0;
+
+// When the GPU keeps up, the answer lies among the newest few, and the launching thread is not kept from its list.
+constexpr std::size_t first_glance = 16;
+
+}  // namespace
+
+void Prober::run() {
+  for (std::uint32_t heard = 0;;) {
+    heard = recorder_.prober_bell.wait(heard, record::tick(recorder_.record.settings.timeout));
+    if (recorder_.gates.queries.enter(lane)) {
+      look_at_all();
+      recorder_.gates.queries.leave(lane);
+    }
+    recorder_.prober_called = false;
+    ++rounds_;
+  }
+}
+
+// A round may be half over, and a stream's tail is asked about only in the second round that finds it unchanged.
+void Prober::catch_up() {
+  const std::uint32_t before = rounds_;
+  const auto done = [&] {
+    recorder_.prober_bell.ring();
+    return rounds_ - before >= 3;
+  };
+  record::wait_until(done, 200 * record::millisecond, 200 * record::microsecond);
+}
+
+void Prober::look_at_all() {
+  const record::Nanoseconds began = record::now();
+  for (Stream& stream : recorder_.streams.all()) {
+    if (load(stream.context) == nullptr) continue;
+    if (!std::exchange(allowed_, true)) gpu::allow_queries_during_capture();
+    const bool quiet = memories_[stream.slot].queued == stream.queued();
+    if (stream.finished() < stream.queued() || memories_[stream.slot].head != 0) look_at(stream, began);
+    memories_[stream.slot].queued = stream.queued();
+    trim(stream, quiet);
+  }
+  record::Pulse& pulse = recorder_.record.header.pulse;
+  store(pulse.longest_look_gap, std::max(pulse.longest_look_gap, record::now() - std::exchange(looked_at_, began)));
+}
+
+void Prober::look_at(Stream& stream, record::Nanoseconds now) {
+  const recorder::Context* context = load(stream.context);
+  if (context == nullptr || load(stream.shared->error) != 0) return;
+  const std::uint64_t queued = stream.queued();
+  Finding finding{stream.finished()};
+  std::span<Sighting> sightings = sight(stream, first_glance);
+  ask_markers(*context, sightings, finding);
+  if (sightings.size() == first_glance && finding.finished < sightings.back().sequence) {
+    sightings = sight(stream, sightings_.size());
+    ask_markers(*context, sightings, finding);
+  }
+  for (auto next = sightings.rbegin(); next != sightings.rend(); ++next) {
+    if (next->mark == Mark::instant && next->sequence == finding.finished + 1) ++finding.finished;
+  }
+  if (!finding.waiting && finding.error == 0 && finding.finished < queued) ask_stream(stream, queued, finding);
+  {
+    const Locked locked(stream.lock);
+    stream.advance(locked, finding.finished, record::now());
+    if (stream.context == nullptr || stream.shared->base >= queued) return;
+    if (finding.started != 0) store(stream.shared->started, finding.started);
+    if (finding.waiting) store(stream.shared->checked_at, now);
+    store(stream.shared->error, finding.error);
+  }
+  time_head(stream, sightings, now);
+}
+
+// The unfinished nodes, newest first.
+std::span<Prober::Sighting> Prober::sight(Stream& stream, std::size_t most) {
+  const Locked locked(stream.lock);
+  const std::uint64_t finished = stream.finished();
+  std::size_t count = 0;
+  for (const auto* node = stream.newest; node != nullptr && node->sequence > finished && count < most;
+       node = node->older) {
+    sightings_[count++] = {node, node->sequence, node->sequence - node->behind, node->uses, node->mark};
+  }
+  return std::span(sightings_).first(count);
+}
+
+// Markers pass in order, so a binary search finds the newest that has.
+void Prober::ask_markers(const recorder::Context& context, std::span<const Sighting> sightings, Finding& finding) {
+  std::size_t end = 0;
+  for (const Sighting& sighting : sightings) {
+    if (sighting.mark == Mark::start || sighting.mark == Mark::end) marked_[end++] = &sighting;
+  }
+  for (std::size_t begin = 0, middle = 0; begin < end; middle = begin + (end - begin) / 2) {
+    const Sighting& sighting = *marked_[middle];
+    const int answer = gpu::query_marker(context.markers[recorder_.pool.index_of(*sighting.node)]);
+    const bool reused = load(sighting.node->uses) != sighting.uses;
+    if (answer == gpu::passed && !reused) {
+      finding.finished = std::max(finding.finished, sighting.proves);
+      if (sighting.mark == Mark::start) finding.started = sighting.sequence;
+      end = middle;
+    } else if (answer == gpu::not_yet || reused) {
+      finding.waiting = finding.waiting || !reused;
+      begin = middle + 1;
+    } else {
+      finding.error = answer;
+      return;
+    }
+  }
+}
+
+// Asking blocks while the stream's queue is full, so it is done only for a short tail that has been left alone.
+void Prober::ask_stream(Stream& stream, std::uint64_t queued, Finding& finding) {
+  if (memories_[stream.slot].queued != queued || queued - finding.finished > 512) return;
+  if (!recorder_.gates.handles.enter(lane)) return;
+  gpu::Handle context = nullptr;
+  {
+    const Locked locked(stream.lock);
+    const bool askable =
+        stream.context != nullptr && !stream.destroyed && stream.kind != record::StreamKind::per_thread;
+    if (askable && stream.queued() == queued) context = stream.context->handle;
+  }
+  if (context != nullptr) {
+    const gpu::InContext in_context(context);
+    const int answer = gpu::query_stream(stream.handle);
+    if (answer == gpu::passed) finding.finished = queued;
+    finding.waiting = answer == gpu::not_yet;
+    finding.error = finding.waiting ? 0 : answer;
+  }
+  recorder_.gates.handles.leave(lane);
+}
+
+// A kernel that is never seen at the head of its stream ran for less than the gap between two looks.
+void Prober::time_head(Stream& stream, std::span<const Sighting> sightings, record::Nanoseconds now) {
+  Memory& memory = memories_[stream.slot];
+  const std::uint64_t head = stream.finished() + 1;
+  if (memory.head == head) return;
+  if (record::History* history = recorder_.store.history(memory.head_kernel)) {
+    store(history->longest, std::max(history->longest, now - memory.head_since));
+  }
+  memory = {.queued = memory.queued};
+  for (const Sighting& sighting : sightings) {
+    const record::Operation& operation = recorder_.pool.operation_of(*sighting.node);
+    if (sighting.sequence != head || operation.position.sequence != head) continue;
+    memory = {memory.queued, head, operation.invocation.kernel, std::max(looked_at_, operation.invocation.began_at)};
+  }
+}
+
+// A busy stream reuses its own finished nodes, unless others need them.
+void Prober::trim(Stream& stream, bool quiet) {
+  recorder::Pool& pool = recorder_.pool;
+  const std::size_t history = pool.low() ? 1 : record::finished_per_stream;
+  for (bool more = quiet || pool.low(); more;) {
+    const Locked locked(stream.lock);
+    for (int batch = 0; more && batch < 16; ++batch) {
+      recorder::Node* node = stream.retire(locked, history);
+      if (node != nullptr) pool.give(*node);
+      more = node != nullptr;
+    }
+  }
+  if (load(stream.destroyed)) recorder_.streams.release_if_done(stream);
+}
+
+}  // namespace cuhang::watchdog

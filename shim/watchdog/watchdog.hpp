@@ -1,0 +1,40 @@
+// Notices that something is older than the timeout and starts the collector, which decides whether it is a stall.
+// Its thread reads only the record, so nothing that the program or the driver does can block it.
+#pragma once
+
+#include "watchdog/collector.hpp"
+#include "watchdog/prober.hpp"
+
+namespace cuhang::watchdog {
+
+class Watchdog {
+ public:
+  Watchdog(recorder::Recorder& recorder, const recorder::RecordFile& file, const char* library_path)
+      : recorder_(recorder), header_(recorder.record.header), prober_(recorder), collector_(file, library_path) {}
+
+  // Starts its own thread and the prober's.
+  bool start();
+
+  // At exit, before the driver goes.
+  void stop_probing();
+
+  // At exit, last of all: gives a running collector time to finish.
+  void finish();
+
+ private:
+  [[noreturn]] void run();
+  void beat(record::Nanoseconds now);
+  [[nodiscard]] bool something_is_overdue(record::Nanoseconds now) const;
+  void mind_collector(record::Nanoseconds now);
+  void admit_tracer();
+
+  recorder::Recorder& recorder_;
+  record::Header& header_;
+  pid_t tracer_ = 0;
+  unsigned failures_ = 0;
+  record::Nanoseconds retry_at_ = 0;
+  Prober prober_;
+  Collector collector_;
+};
+
+}  // namespace cuhang::watchdog
