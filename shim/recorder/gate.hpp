@@ -12,6 +12,9 @@ namespace cuhang::recorder {
 
 class Gate {
  public:
+  // Whoever is still inside after this long is itself blocked, and must not block the program too.
+  static constexpr record::Nanoseconds patience = 250 * record::millisecond;
+
   [[nodiscard]] bool closed() const { return holders_.load() != 0; }
 
   // Threads that give different lanes do not share a cache line.
@@ -25,9 +28,7 @@ class Gate {
 
   void leave(unsigned lane) { lanes_[lane % lanes_.size()].inside.fetch_sub(1, std::memory_order_release); }
 
-  // Whoever is still inside after the patience is itself blocked, and must not block the program too.
   void close() {
-    constexpr record::Nanoseconds patience = 250 * record::millisecond;
     holders_.fetch_add(1);
     record::Nanoseconds deadline = 0;
     Backoff backoff;

@@ -39,6 +39,8 @@ struct alignas(64) Stream {
   bool destroyed = false;
   bool captures = false;         // A capture began on it and has not ended.
   std::uint16_t submitting = 0;  // Threads between the start of a call and its marker.
+  std::uint16_t waiters = 0;     // Those of them whose call may wait, holding the driver's lock of this stream.
+  bool closing = false;          // A thread that works on another stream is marking this one's tail.
   std::uint32_t nodes = 0;
   Node* oldest = nullptr;
   Node* newest = nullptr;

@@ -94,7 +94,7 @@ Stream* Streams::stream(gpu::Handle handle, std::int32_t thread) {
     stream.slot = slot;
     stream.kind = kind;
     stream.destroyed = stream.captures = false;
-    stream.submitting = 0;
+    stream.submitting = stream.waiters = 0;
     stream.foreign_seen = 0;
   }
   keys_[slot] = key;

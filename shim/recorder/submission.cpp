@@ -41,45 +41,68 @@ void queue_closing_marker(Recorder& recorder, Stream& stream) {
   store(stream.covered, std::max(stream.covered, through));
 }
 
-// Another thread that is blocked on the stream would block the marker too.
-bool is_free_to_mark(Stream& stream, const Context& context) {
+// The thread that marks another's stream must not find it blocked, so calls wait for it. It takes a microsecond.
+void wait_for_closing(const Stream& stream) {
+  const record::Nanoseconds deadline = record::roughly_now() + Gate::patience;
+  for (Backoff backoff; record::load(stream.closing) && record::roughly_now() < deadline;) backoff.pause();
+}
+
+bool begin_closing(Stream& stream, const Context& context) {
   const Locked locked(stream.lock);
-  return stream.context == &context && !stream.destroyed && stream.submitting == 0 && !stream.may_be_full();
+  const bool free = context.last_used.load(std::memory_order_relaxed) == &stream && stream.context == &context &&
+                    !stream.destroyed && stream.submitting == 0 && !stream.closing && !stream.may_be_full();
+  if (free) store(stream.closing, true);
+  return free;
 }
 
 }  // namespace
 
 void close_tail(Thread& thread, Stream& stream) {
-  if (stream.has_open_tail() && thread.may_mark(stream.kind)) queue_closing_marker(thread.recorder, stream);
+  if (stream.has_open_tail() && thread.may_mark(stream)) queue_closing_marker(thread.recorder, stream);
   thread.leave_gates();
 }
 
 void end_run(Thread& thread, Context& context) {
   Stream* last = context.last_used.load(std::memory_order_acquire);
   if (last == nullptr || !last->has_open_tail() || last->kind == StreamKind::per_thread) return;
-  if (thread.handles.enter() && is_free_to_mark(*last, context)) {
+  if (thread.handles.enter() && begin_closing(*last, context)) {
     const gpu::InContext in_context(context.handle);
     close_tail(thread, *last);
+    store(last->closing, false);
   }
   thread.handles.release();
+  wait_for_closing(*last);
 }
 
 Submission::Submission(Thread& thread, Stream& stream, record::Call& call, Manner manner)
     : thread_(thread), stream_(stream), call_(call), manner_(manner) {
   prepare_order();
+  bool alone = false;
   {
     const Locked locked(stream.lock);
     before_ = stream.queued();
     node_ = reserve(locked);
+    alone = stream.submitting == stream.waiters;
+    starts_ = starts_ && stream.waiters == 0 && !stream.closing && node_ != nullptr && marker_of(*node_) != nullptr;
     const std::uint64_t covered = starts_ ? before_ : std::max(stream.covered, stream.finished());
     apart_ = std::min(covered, before_ - std::min<std::uint64_t>(before_, stream.submitting++));
+    if (may_wait()) store(stream.waiters, stream.waiters + 1);
   }
-  starts_ = starts_ && node_ != nullptr && marker_of(*node_) != nullptr;
   call.waits_for = stream.position(before_);
-  if (manner_ == Manner::may_load) thread.markers.close();
-  if (manner_ == Manner::may_wait || manner_ == Manner::completes) {
-    (stream.kind == StreamKind::legacy ? thread.markers : thread.legacy_markers).close();
-  }
+  if (starts_) [[likely]]
+    return;
+  thread.leave_gates();
+  if (record::load(stream.closing)) wait_for_closing(stream);
+  if (may_wait()) keep_markers_out(alone);
+}
+
+// The driver locks the whole context for a load and for the legacy stream, and otherwise one stream and the legacy one.
+void Submission::keep_markers_out(bool alone) {
+  if (manner_ == Manner::may_load || stream_.kind == StreamKind::legacy) return thread_.markers.close();
+  thread_.legacy_markers.close();
+  if (alone) return;
+  thread_.markers.close();
+  thread_.markers.release();
 }
 
 // Decides whether this operation continues a run, and ends the run if it does not.
@@ -101,7 +124,7 @@ void Submission::prepare_order() {
   } else if (manner_ == Manner::launches && context.start_markers.load(std::memory_order_relaxed)) {
     // No other thread can name a per-thread stream, to end its run or to ask about its tail.
     starts_ = stream_.kind != StreamKind::per_thread && !thread_.handles.closed() && !stream_.may_be_full() &&
-              thread_.may_mark(stream_.kind);
+              thread_.may_mark(stream_);
   }
   if (!starts_) close_tail(thread_, stream_);
 }
@@ -149,6 +172,7 @@ record::Position Submission::commit(record::Action action, const Details& detail
     if (manner_ == Manner::completes) {
       stream_.advance(locked, before_ + 1 == sequence ? sequence : before_, record::roughly_now());
     }
+    if (may_wait()) store(stream_.waiters, stream_.waiters - 1);
     if (!needs_end) --stream_.submitting;
   }
   if (needs_end) mark_end(sequence);
@@ -181,7 +205,7 @@ void Submission::list(const Locked& locked, std::uint64_t sequence, const Site& 
 
 // The operation is listed first, so every operation listed before it is also queued before its marker.
 void Submission::mark_end(std::uint64_t sequence) {
-  const bool marked = thread_.may_mark(stream_.kind) && gpu::queue_marker(marker_of(*node_), stream_.handle);
+  const bool marked = thread_.may_mark(stream_) && gpu::queue_marker(marker_of(*node_), stream_.handle);
   thread_.leave_gates();
   if (!marked) record::add(thread_.recorder.record.header.counts.unmarked_operations, 1);
   const Locked locked(stream_.lock);
@@ -194,6 +218,7 @@ void Submission::abandon() {
   thread_.leave_gates();
   if (node_ != nullptr) thread_.recorder.pool.give(*node_);
   const Locked locked(stream_.lock);
+  if (may_wait()) store(stream_.waiters, stream_.waiters - 1);
   --stream_.submitting;
 }
 

@@ -42,7 +42,9 @@ class Submission {
 
  private:
   [[nodiscard]] gpu::Handle marker_of(const Node& node) const;
+  [[nodiscard]] bool may_wait() const { return manner_ >= Manner::may_wait; }
   void prepare_order();
+  void keep_markers_out(bool alone);
   Node* reserve(const Locked& locked);
   void list(const Locked& locked, std::uint64_t sequence, const Site& site, const Details& details);
   void mark_end(std::uint64_t sequence);

@@ -82,14 +82,14 @@ void Thread::pop_range() {
 }
 
 // Most calls that close a gate return within microseconds, and the program's own call would wait for them too.
-[[gnu::noinline]] bool Thread::wait_at_gates(StreamKind kind) {
+[[gnu::noinline]] bool Thread::wait_at_gates(const Stream& stream) {
   constexpr record::Nanoseconds patience = 20 * record::microsecond;
   constexpr record::Nanoseconds rest = 2 * record::millisecond;
   leave_gates();
   const record::Nanoseconds began = record::now();
   if (began - turned_away_at_ < rest) return false;
   for (Backoff backoff; record::now() - began < patience; backoff.pause()) {
-    if (enter_gates(kind)) return true;
+    if (enter_gates(stream)) return true;
     leave_gates();
   }
   turned_away_at_ = began;

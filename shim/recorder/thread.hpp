@@ -38,8 +38,8 @@ class Thread {
 
   void end_call(record::Call& call, int result, record::Nanoseconds now, bool fold_repeats);
 
-  // Whether a marker may be queued on such a stream now. If so, no call that could block it starts until leave_gates.
-  bool may_mark(StreamKind kind) { return enter_gates(kind) || wait_at_gates(kind); }
+  // Whether a marker may be queued on the stream now. If so, no call that could block it starts until leave_gates.
+  bool may_mark(const Stream& stream) { return enter_gates(stream) || wait_at_gates(stream); }
 
   void leave_gates() {
     markers.release();
@@ -66,10 +66,11 @@ class Thread {
   GateUser queries;
 
  private:
-  bool enter_gates(StreamKind kind) {
-    return markers.enter() && (kind != StreamKind::legacy || legacy_markers.enter());
+  bool enter_gates(const Stream& stream) {
+    return markers.enter() &&
+           (stream.kind == StreamKind::legacy ? legacy_markers.enter() : record::load(stream.waiters) == 0);
   }
-  bool wait_at_gates(StreamKind kind);
+  bool wait_at_gates(const Stream& stream);
   record::Thread* claim_slot();
 
   unsigned layer_ = 0;

@@ -69,16 +69,13 @@ std::vector<dump::Argument> call_arguments(const CallType& type, const record::I
 
 std::vector<dump::Argument> kernel_arguments(const std::vector<std::string_view>& types,
                                              const record::Scalars& scalars) {
-  constexpr std::size_t longest_type = 40;
   std::vector<dump::Argument> arguments;
   std::string_view bytes = bytes_of(scalars.bytes);
   for (std::size_t index = 0; index < 32; ++index) {
     const std::size_t size = record::scalar_size(scalars.sizes >> 2 * index);
     if (size == 0 || size > bytes.size()) continue;
     const std::string_view type = index < types.size() ? types[index] : "";
-    const bool shown = !type.empty() && type.size() <= longest_type;
-    arguments.push_back({shown ? fmt::format("#{} {}", index + 1, type) : fmt::format("#{}", index + 1),
-                         scalar_text(type, bytes.substr(0, size))});
+    arguments.push_back({fmt::format("arg{}", index + 1), scalar_text(type, bytes.substr(0, size))});
     bytes.remove_prefix(size);
   }
   return arguments;

@@ -26,7 +26,7 @@ class CallTypes {
 
 std::vector<dump::Argument> call_arguments(const CallType& type, const record::Invocation& invocation);
 
-// Each is named by its place, from 1, and by its type if the kernel's demangled name gives one.
+// Each is named by its place, from 1. The types, where the kernel's name gives them, decide how values are written.
 std::vector<dump::Argument> kernel_arguments(const std::vector<std::string_view>& types,
                                              const record::Scalars& scalars);
 

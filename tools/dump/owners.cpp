@@ -30,6 +30,7 @@ std::string module_name(const Code& code, const Frame& frame) {
 std::string runtime_name(const Frame& frame) {
   if (frame.language != Language::native || !contains_any(frame.symbol, {"cuda"})) return "";
   std::string name = bare_name(frame.symbol);
+  if (name == "__cudaGetKernel") return "cudaLaunchKernel";  // The first half of <<<>>>.
   if (name.starts_with("__")) name.erase(0, 2);
   if (name.size() < 5 || !name.starts_with("cuda") || std::isupper(static_cast<unsigned char>(name[4])) == 0) return "";
   return name.substr(0, name.find('_'));

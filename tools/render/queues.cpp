@@ -18,8 +18,15 @@ namespace {
 using dump::Operation;
 using dump::Progress;
 
+std::string kernel_label(const std::string& kernel) {
+  constexpr std::size_t longest = 32;
+  std::string label = dump::short_name(kernel, longest);
+  if (label.size() > longest) label = dump::bare_name(kernel);
+  return label.size() > longest ? label.substr(0, longest - 3) + "..." : label;
+}
+
 std::string label_of(const dump::Dump& dump, const Operation& operation) {
-  if (operation.action == dump::Action::kernel) return dump::short_name(operation.name, 40);
+  if (operation.action == dump::Action::kernel) return kernel_label(operation.name);
   const std::string call = dump::user_call(dump.code, operation.stack, operation.call);
   return operation.waits_for ? fmt::format("{} for stream {}", call, operation.waits_for->stream) : call;
 }
