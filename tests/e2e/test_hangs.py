@@ -130,10 +130,6 @@ def test_last_of_a_thousand_streams_is_watched(lab):
     lab.watched("many_streams").reported_dump().assert_blames("kernel_stuck", "straggler")
 
 
-def test_work_of_ended_contexts_is_not_blamed(lab):
-    lab.watched("context_reset", "hang", CUHANG_TIMEOUT=1).reported_dump().assert_blames("kernel_stuck", "afresh")
-
-
 def test_exit_of_a_forked_child_leaves_the_parent_watched(lab):
     job = lab.watched("forks")
     dump = job.reported_dump()

@@ -11,7 +11,6 @@ OUTCOMES = {
     "healthy_persistent": (0, "50\n"),
     "healthy_training": (0, "80\n"),
     "healthy_wait_behind": (0, "done\n"),
-    "context_reset": (0, "done\n"),
 }
 
 

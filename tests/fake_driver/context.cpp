@@ -45,6 +45,8 @@ void begin_life(CUcontext handle, CUdevice device) {
 void end_life(CUcontext handle) {
   if (!is_alive(handle)) return;
   Context& context = *handle->life;
+  // The documentation promises neither, so one driver waits for unfinished work and the other drops it.
+  if (driver_version >= 13000) wait_for(unfinished_in(context));
   context.alive = false;
   abandon_work(context);
   for (const auto& allocation : context.allocations) std::free(host_pointer<void>(allocation.first));

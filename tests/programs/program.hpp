@@ -38,16 +38,6 @@ inline CUcontext use_device(CUdevice device = 0) {
   return context;
 }
 
-inline CUcontext create_context(CUdevice device) {
-  CUcontext context = nullptr;
-#if CUDA_VERSION >= 13000
-  check(cuCtxCreate(&context, nullptr, 0, device));
-#else
-  check(cuCtxCreate(&context, 0, device));
-#endif
-  return context;
-}
-
 inline CUfunction load_kernel(const char* behaviour, const char* name) {
   char image[256];
   std::snprintf(image, sizeof image, "%s %s", behaviour, name);
