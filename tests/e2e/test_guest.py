@@ -9,7 +9,10 @@ from pathlib import Path
 import pytest
 
 SYSTEM_LIBRARIES = r"(libc|libm|libdl|librt|libpthread|libgcc_s|ld-linux[\w-]*)\.so\.\d+"
-EXPORTS = r"(__)?cu(da)?[A-Z]\w+|dlsym|getenv|InitializeInjectionNvtx(2|Extension)|__asan_default_options|CUHANG|libcudart\.so\.[\d.]+"
+EXPORTS = (
+    r"(__)?cu(da)?[A-Z]\w+|dlsym|getenv|InitializeInjectionNvtx(2|Extension)"
+    r"|__asan_default_options|CUHANG|libcudart\.so\.[\d.]+"
+)
 
 
 def output_of(*argv) -> str:
