@@ -4,8 +4,8 @@ import sys
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from build import Programs
 from modes import CUPTI, EVENTS
+from programs import Programs
 from targets import UNCHANGED, Target, as_in, at_most, part_of_cupti, percent
 
 PYTHON_WORKERS = Path(__file__).resolve().parent / "python"

@@ -24,8 +24,8 @@ import dump_time
 import machine
 import report
 from alternate import Alternation
-from build import Programs, build
 from modes import BARE, Mode, make_modes
+from programs import Programs, build
 from results import Results
 from rows import Row, make_groups
 from startup import make_startups

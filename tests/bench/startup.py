@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from alternate import rotated
-from build import Programs
 from modes import Mode
+from programs import Programs
 from results import Results
 from rows import Row
 from targets import at_most, percent
