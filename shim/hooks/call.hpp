@@ -2,7 +2,6 @@
 #pragma once
 
 #include "hooks/session.hpp"
-#include "record/clock.hpp"
 
 namespace cuhang::hooks {
 
@@ -17,16 +16,14 @@ class Call {
   [[gnu::always_inline]] Call(Layer layer, std::uint16_t type, Action action, const Arguments&... arguments)
       : thread_(this_thread()), action_(action) {
     if (thread_ == nullptr || thread_->is_within(static_cast<unsigned>(layer))) return;
-    const bool precise = action != Action::query && action != Action::event_record && !thread_->is_within(1);
-    const record::Nanoseconds now = precise ? record::now() : record::roughly_now();
-    entry_ = &thread_->begin_call(static_cast<unsigned>(layer), type, now, arguments...);
+    entry_ = &thread_->begin_call(static_cast<unsigned>(layer), type, arguments...);
   }
 
   // False if the call is only to be passed on.
   explicit operator bool() const { return entry_ != nullptr; }
 
   int end(int result) {
-    thread_->end_call(*entry_, result, record::roughly_now(), action_ == Action::query);
+    thread_->end_call(*entry_, result, action_ == Action::query);
     return result;
   }
 

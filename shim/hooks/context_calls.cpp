@@ -9,18 +9,33 @@ using recorder::Context;
 
 void note_waiting(Call& call, const Context* context) { call.entry().context = context == nullptr ? 0 : context->id; }
 
-bool has_unfinished_work(recorder::Streams& streams, const Context& context) {
-  return std::ranges::any_of(streams.all(), [&](const recorder::Stream& stream) {
-    return record::load(stream.context) == &context && stream.finished() < stream.queued();
-  });
+// When the newest of its unfinished streams last moved, or nothing if all its work has finished.
+std::optional<record::Nanoseconds> last_progress(recorder::Streams& streams, const Context& context) {
+  std::optional<record::Nanoseconds> latest;
+  for (const recorder::Stream& stream : streams.all()) {
+    if (record::load(stream.context) != &context || stream.finished() >= stream.queued() ||
+        record::load(stream.shared->error) != 0)
+      continue;
+    latest = std::max(latest.value_or(0), record::load(stream.shared->head_at));
+  }
+  return latest;
 }
 
-// From CUDA 13 on, ending a context is known to wait for its work. Doing that wait first keeps the markers alive during
-// it, so that a hang here has a culprit and a long queue is not taken for one.
+// With the driver of CUDA 13, ending a context waits for its work. Doing that wait first keeps the markers alive during
+// it, so that a hang here has a culprit and a long queue is not taken for one. Once a stall has had time to be
+// reported, the real call goes ahead: a driver that does not wait must not be made to.
 void drain(Call& call, const Context& context) {
+  recorder::Recorder& recorder = call.recorder();
+  const record::Nanoseconds timeout = recorder.record.settings.timeout;
   note_waiting(call, &context);
-  if (driver_version() >= 13000 && has_unfinished_work(call.recorder().streams, context))
-    wait_for_context(context.handle);
+  if (driver_version() < 13000 || timeout == 0) return;
+  while (!call.thread().queries.closed()) {
+    const auto moved_at = last_progress(recorder.streams, context);
+    if (!moved_at || record::now() - std::max(*moved_at, call.entry().invocation.began_at) > timeout + record::second)
+      return;
+    recorder.call_prober();
+    record::pause_for(200 * record::microsecond);
+  }
 }
 
 // Nothing may touch a marker while its context may be going. `ended` is asked once the call has succeeded.
@@ -43,6 +58,17 @@ int end_contexts(Call& call, const Real& real, Ended ended) {
 
 // A green context goes with the primary one.
 bool is_primary_of(const Context& context, int device) { return context.device == device && !context.standalone; }
+
+void drain_primary(Call& call, int device) {
+  for (const Context& context : call.recorder().streams.contexts()) {
+    if (record::load(context.handle) != nullptr && is_primary_of(context, device)) drain(call, context);
+  }
+}
+
+std::atomic<int>& holders_of_primary(int device) {
+  static constinit std::array<std::atomic<int>, record::max_gpus> holders{};
+  return holders[static_cast<unsigned>(device) % holders.size()];
+}
 
 }  // namespace
 
@@ -72,23 +98,36 @@ int destroy_green_context(Call& call, const Real& real, void* green) {
   return detach_context(call, real, green == nullptr ? nullptr : context_of_green(green));
 }
 
+int retain_device(Call& /*call*/, const Real& real, int device) {
+  const int result = real();
+  if (result == 0) ++holders_of_primary(device);
+  return result;
+}
+
 int reset_device(Call& call, const Real& real, int device) {
-  for (const Context& context : call.recorder().streams.contexts()) {
-    if (record::load(context.handle) != nullptr && is_primary_of(context, device)) drain(call, context);
-  }
+  drain_primary(call, device);
   return end_contexts(call, real, [&](const Context& context) { return is_primary_of(context, device); });
 }
 
 int release_device(Call& call, const Real& real, int device) {
+  if (holders_of_primary(device).fetch_sub(1) == 1) drain_primary(call, device);
   return end_contexts(call, real, [&](const Context& context) {
     return is_primary_of(context, device) && !primary_context_is_active(device);
   });
 }
 
-int sync_context(Call& call, const Real& real, void* context) {
-  note_waiting(call,
-               call.recorder().streams.known_context(context != nullptr ? context : recorder::gpu::current_context()));
-  return real();
+int sync_context(Call& call, const Real& real, void* handle) {
+  Context* context =
+      call.recorder().streams.known_context(handle != nullptr ? handle : recorder::gpu::current_context());
+  if (context == nullptr) return real();
+  note_waiting(call, context);
+  const std::uint64_t number = ++context->syncs;
+  const int result = real();
+  if (result == 0 && context->drained.load(std::memory_order_relaxed) < number) {
+    context->drained_at.store(record::roughly_now(), std::memory_order_relaxed);
+    context->drained.store(number, std::memory_order_release);
+  }
+  return result;
 }
 
 // The next kernel of a run may now be held back by something other than its predecessor.

@@ -15,7 +15,6 @@ enum Function {
   ctx_get_device,
   ctx_pop,
   ctx_push,
-  ctx_synchronize,
   device_get_attribute,
   device_get_count,
   device_get_name,
@@ -49,7 +48,6 @@ constexpr std::array<const char*, function_count> names = {
     "cuCtxGetDevice",
     "cuCtxPopCurrent_v2",
     "cuCtxPushCurrent_v2",
-    "cuCtxSynchronize",
     "cuDeviceGetAttribute",
     "cuDeviceGetCount",
     "cuDeviceGetName",
@@ -147,11 +145,6 @@ bool primary_context_is_active(int device) {
   unsigned flags = 0;
   int active = 0;
   return call(primary_get_state, device, &flags, &active) == 0 && active != 0;
-}
-
-void wait_for_context(void* context) {
-  const recorder::gpu::InContext in_context(context);
-  call(ctx_synchronize);
 }
 
 bool is_own_launch_function(const void* target) {

@@ -17,7 +17,6 @@ void describe_driver(record::Record& record);
 
 void* context_of_green(void* green);
 bool primary_context_is_active(int device);
-void wait_for_context(void* context);
 
 // Whether a launch that was on its way to `target` may go to launch_with_attributes instead.
 bool is_own_launch_function(const void* target);

@@ -17,9 +17,10 @@ int create_context(Call& call, const Real& real, void* out);
 int destroy_context(Call& call, const Real& real, void* context);
 int detach_context(Call& call, const Real& real, void* context);
 int destroy_green_context(Call& call, const Real& real, void* green);
+int retain_device(Call& call, const Real& real, int device);
 int reset_device(Call& call, const Real& real, int device);
 int release_device(Call& call, const Real& real, int device);
-int sync_context(Call& call, const Real& real, void* context);
+int sync_context(Call& call, const Real& real, void* handle);
 int fence_context(Call& call, const Real& real);
 int lock_device(Call& call, const Real& real);  // For a call that may wait for the device with the driver locked.
 

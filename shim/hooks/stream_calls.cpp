@@ -51,6 +51,7 @@ int create_stream(Call& call, const Real& real, void* out) {
 
 int destroy_stream(Call& call, const Real& real, StreamName name) {
   if (Stream* stream = call.recorder().streams.known_stream(name.handle())) {
+    stream->learn_of_drain(recorder::Locked(stream->lock));
     if (running_stream(call, name) != nullptr) recorder::close_tail(call.thread(), *stream);
     call.thread().handles.close();
     close_capture(call.recorder(), *stream);

@@ -48,7 +48,7 @@ void create_markers(std::span<Handle> markers);
 
 bool queue_marker(Handle marker, Handle stream);
 
-// Only for a thread that has called allow_queries_during_capture.
+// A query invalidates an open capture, unless its thread has called this.
 void allow_queries_during_capture();
 int query_marker(Handle marker);
 int query_stream(Handle stream);

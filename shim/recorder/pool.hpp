@@ -26,6 +26,8 @@ struct Node {
   std::uint32_t uses;    // Tells the prober that the node was reused while it asked.
   std::uint16_t behind;  // When the marker passes, all up to `sequence - behind` has finished.
   Mark mark;
+
+  [[nodiscard]] bool has_marker() const { return mark == Mark::start || mark == Mark::end; }
 };
 
 class Pool {

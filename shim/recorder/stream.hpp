@@ -23,6 +23,11 @@ struct Context {
   std::atomic<Stream*> legacy{nullptr};
   gpu::Handle* markers = nullptr;  // One for each node of the pool.
 
+  // Each sync of the whole context takes a number. What was queued under a number below `drained` has finished.
+  std::atomic<std::uint64_t> syncs{0};
+  std::atomic<std::uint64_t> drained{0};
+  std::atomic<record::Nanoseconds> drained_at{0};
+
   alignas(64) std::atomic<Stream*> last_used{nullptr};
   std::atomic<std::uint64_t> follower_operations{0};  // Queued on streams that follow the legacy one.
 };
@@ -47,6 +52,15 @@ struct alignas(64) Stream {
   std::uint64_t covered = 0;       // Markers can prove all up to here finished.
   std::uint64_t last_work = 0;     // The newest operation that is not an event record or wait.
   std::uint64_t foreign_seen = 0;  // foreign_operations() at its last operation.
+
+  std::uint64_t syncs_seen = 0;  // The context's syncs when its last operation had been queued.
+
+  // A marker that the stream's own users ask about now and then, so that a short list of nodes serves them.
+  struct Milestone {
+    const Node* node;
+    std::uint32_t uses;
+    std::uint64_t next_look;
+  } milestone{};
 
   [[nodiscard]] std::uint64_t queued() const { return record::load(shared->queued); }
   [[nodiscard]] std::uint64_t finished() const { return record::load(shared->finished); }
@@ -94,6 +108,15 @@ struct alignas(64) Stream {
     record::store(shared->advanced_at, now);
     record::store(shared->head_at, now);
     record::store(shared->finished, through);
+  }
+
+  // A sync of the whole context does not visit its streams, since there may be a thousand.
+  [[nodiscard]] bool missed_a_drain() const {
+    return record::load(syncs_seen) < context->drained.load(std::memory_order_acquire) && finished() < queued();
+  }
+
+  void learn_of_drain(const Locked& locked) const {
+    if (missed_a_drain()) advance(locked, queued(), context->drained_at.load(std::memory_order_relaxed));
   }
 };
 

@@ -5,7 +5,7 @@ namespace {
 
 using record::store;
 
-constexpr std::uint64_t prober_stride = 256;
+constexpr std::uint64_t milestone_stride = 64;
 
 // When the pool is low a long queue keeps only every so many of its newer operations, which still shows it advancing.
 constexpr std::uint64_t thinning = 32;
@@ -55,6 +55,32 @@ bool begin_closing(Stream& stream, const Context& context) {
   return free;
 }
 
+// Waking the prober this often would cost more than the markers do. The gates make the question as safe as a marker:
+// no call holds the driver's lock, and no capture is open that it could invalidate.
+[[gnu::noinline]] void look_back(Thread& thread, Stream& stream) {
+  const Stream::Milestone milestone = [&] {
+    const Locked locked(stream.lock);
+    return stream.milestone;
+  }();
+  const auto is_ahead = [&] {
+    return milestone.node != nullptr && milestone.node->uses == milestone.uses &&
+           milestone.node->sequence > stream.finished();
+  };
+  const bool passed =
+      is_ahead() && thread.handles.enter() && thread.may_mark(stream) &&
+      gpu::query_marker(stream.context->markers[thread.recorder.pool.index_of(*milestone.node)]) == gpu::passed;
+  thread.leave_gates();
+  thread.handles.release();
+  const Locked locked(stream.lock);
+  store(stream.milestone.next_look, stream.queued() + milestone_stride);
+  if (is_ahead() && !passed) return;
+  if (is_ahead()) stream.advance(locked, milestone.node->sequence - milestone.node->behind, record::roughly_now());
+  const Node* node = stream.newest;
+  for (int steps = 0; node != nullptr && !node->has_marker(); ++steps) node = steps < 4 ? node->older : nullptr;
+  stream.milestone.node = node;
+  stream.milestone.uses = node == nullptr ? 0 : node->uses;
+}
+
 }  // namespace
 
 void close_tail(Thread& thread, Stream& stream) {
@@ -65,6 +91,7 @@ void close_tail(Thread& thread, Stream& stream) {
 void end_run(Thread& thread, Context& context) {
   Stream* last = context.last_used.load(std::memory_order_acquire);
   if (last == nullptr || !last->has_open_tail() || last->kind == StreamKind::per_thread) return;
+  if (record::load(last->syncs_seen) < context.drained.load(std::memory_order_relaxed)) return;
   if (thread.handles.enter() && begin_closing(*last, context)) {
     const gpu::InContext in_context(context.handle);
     close_tail(thread, *last);
@@ -76,6 +103,7 @@ void end_run(Thread& thread, Context& context) {
 
 Submission::Submission(Thread& thread, Stream& stream, record::Call& call, Manner manner)
     : thread_(thread), stream_(stream), call_(call), manner_(manner) {
+  if (stream.missed_a_drain()) stream.learn_of_drain(Locked(stream.lock));
   prepare_order();
   bool alone = false;
   {
@@ -121,10 +149,10 @@ void Submission::prepare_order() {
   if (context.last_used.load(std::memory_order_relaxed) != &stream_) {
     end_run(thread_, context);
     context.last_used.store(&stream_, std::memory_order_release);
-  } else if (manner_ == Manner::launches && context.start_markers.load(std::memory_order_relaxed)) {
+  } else if (context.start_markers.load(std::memory_order_relaxed)) {
     // No other thread can name a per-thread stream, to end its run or to ask about its tail.
-    starts_ = stream_.kind != StreamKind::per_thread && !thread_.handles.closed() && !stream_.may_be_full() &&
-              thread_.may_mark(stream_);
+    in_run_ = stream_.kind != StreamKind::per_thread && !thread_.handles.closed() && !stream_.may_be_full();
+    starts_ = in_run_ && manner_ == Manner::launches && thread_.may_mark(stream_);
   }
   if (!starts_) close_tail(thread_, stream_);
 }
@@ -152,7 +180,7 @@ record::Position Submission::commit(record::Action action, const Details& detail
   Recorder& recorder = thread_.recorder;
   thread_.leave_gates();
   const Site site = thread_.sites.current();
-  const bool needs_end = node_ != nullptr && !starts_ && manner_ != Manner::instant && manner_ != Manner::completes;
+  const bool needs_end = node_ != nullptr && !in_run_ && manner_ != Manner::instant && manner_ != Manner::completes;
   record::Stream& shared = *stream_.shared;
   std::uint64_t sequence = 0;
   {
@@ -167,6 +195,7 @@ record::Position Submission::commit(record::Action action, const Details& detail
     if (manner_ == Manner::instant && node_ != nullptr && stream_.covered + 1 == sequence)
       store(stream_.covered, sequence);
     if (idle) store(shared.head_at, call_.invocation.began_at);
+    store(stream_.syncs_seen, stream_.context->syncs.load(std::memory_order_relaxed));
     store(shared.queued, sequence);
     if (manner_ == Manner::instant && idle) store(shared.finished, sequence);
     if (manner_ == Manner::completes) {
@@ -176,10 +205,9 @@ record::Position Submission::commit(record::Action action, const Details& detail
     if (!needs_end) --stream_.submitting;
   }
   if (needs_end) mark_end(sequence);
-  if ((sequence - stream_.finished()) % prober_stride == prober_stride - 1 ||
-      (sequence % thinning == 0 && recorder.pool.low())) {
-    recorder.call_prober();
-  }
+  if (sequence >= record::load(stream_.milestone.next_look)) [[unlikely]]
+    look_back(thread_, stream_);
+  if (sequence % thinning == 0 && recorder.pool.low()) recorder.call_prober();
   return stream_.position(sequence);
 }
 

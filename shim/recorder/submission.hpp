@@ -2,8 +2,9 @@
 //
 // An end marker is an event queued after the operation. A start marker rides on a kernel's launch, costs a tenth of
 // that, and proves that everything before the kernel has finished. That says as much only while nothing else can hold
-// the kernel back, so start markers serve runs of kernels on one stream, and whatever interrupts a run first gives its
-// tail an end marker. A tail that nothing follows is settled by a sync, or by the prober asking the stream.
+// the kernel back. So within a run of operations on one stream, each is shown to have finished by a marker at the start
+// of the next, and whatever interrupts the run first gives its tail an end marker. A tail that nothing follows is
+// settled by a sync, or by the prober asking the stream.
 #pragma once
 
 #include "recorder/thread.hpp"
@@ -53,6 +54,7 @@ class Submission {
   Stream& stream_;
   record::Call& call_;
   Manner manner_;
+  bool in_run_ = false;  // What comes next will show that it has finished, so it needs no end marker.
   bool starts_ = false;
   Node* node_ = nullptr;
   std::uint64_t before_ = 0;  // All up to here was queued before the call began.

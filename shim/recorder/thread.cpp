@@ -49,15 +49,16 @@ record::Thread* Thread::claim_slot() {
   return &unlisted_;
 }
 
-void Thread::end_call(record::Call& call, int result, record::Nanoseconds now, bool fold_repeats) {
-  call.result = result;
-  record::store(call.ended_at, stamp(now));
+void Thread::end_call(record::Call& call, int result, bool fold_repeats) {
   const std::uint32_t index = slot_->next_call;
   if (&call == &slot_->inner) {
     if (call.invocation.kernel != 0) slot_->calls[index].invocation.kernel = call.invocation.kernel;
+    record::store(call.invocation.type, 0);
     layer_ = outer_layer_;
     return;
   }
+  call.result = result;
+  record::store(call.ended_at, record::roughly_now());
   layer_ = 0;
   record::Call& previous = slot_->calls[(index == 0 ? record::calls_per_thread : index) - 1];
   if (fold_repeats && repeats(call, previous)) {

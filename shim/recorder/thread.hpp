@@ -19,12 +19,12 @@ class Thread {
   [[nodiscard]] bool is_within(unsigned layer) const { return layer_ >= layer; }
 
   template <class... Arguments>
-  record::Call& begin_call(unsigned layer, std::uint16_t type, record::Nanoseconds now, const Arguments&... arguments) {
+  record::Call& begin_call(unsigned layer, std::uint16_t type, const Arguments&... arguments) {
     record::Call& outer = slot_->calls[slot_->next_call];
     record::Call& call = layer_ == 0 ? outer : slot_->inner;
     const record::Rewrite rewrite(call.version);
     call.result = 0;
-    call.invocation = {type, layer_ == 0 ? std::uint16_t{0} : outer.invocation.type, 0, stamp(now), {}};
+    call.invocation = {type, layer_ == 0 ? std::uint16_t{0} : outer.invocation.type, 0, record::roughly_now(), {}};
     [[maybe_unused]] auto* cell = reinterpret_cast<std::byte*>(call.invocation.cells.data());
     ((std::memcpy(cell, &arguments, sizeof arguments), cell += sizeof arguments), ...);
     static_assert((sizeof(Arguments) + ... + 0) <= sizeof call.invocation.cells);
@@ -36,7 +36,7 @@ class Thread {
     return call;
   }
 
-  void end_call(record::Call& call, int result, record::Nanoseconds now, bool fold_repeats);
+  void end_call(record::Call& call, int result, bool fold_repeats);
 
   // Whether a marker may be queued on the stream now. If so, no call that could block it starts until leave_gates.
   bool may_mark(const Stream& stream) { return enter_gates(stream) || wait_at_gates(stream); }
@@ -48,9 +48,6 @@ class Thread {
 
   Stream* stream(gpu::Handle handle) { return recorder.streams.stream(handle, id); }
   Context* context() { return recorder.streams.context(gpu::current_context()); }
-
-  // The two clocks in use differ by up to a tick; one thread's times never run backwards.
-  record::Nanoseconds stamp(record::Nanoseconds now) { return latest_ = std::max(latest_, now); }
 
   static constexpr std::size_t longest_label = 200;
 
@@ -75,7 +72,6 @@ class Thread {
 
   unsigned layer_ = 0;
   unsigned outer_layer_ = 0;
-  record::Nanoseconds latest_ = 0;
   record::Nanoseconds turned_away_at_ = 0;
   record::Thread* slot_;
   std::size_t open_ranges_ = 0;

@@ -60,6 +60,7 @@ void Prober::look_at_all() {
 void Prober::look_at(Stream& stream, record::Nanoseconds now) {
   const recorder::Context* context = load(stream.context);
   if (context == nullptr || load(stream.shared->error) != 0) return;
+  if (const Locked locked(stream.lock); stream.context != nullptr) stream.learn_of_drain(locked);
   const std::uint64_t queued = stream.queued();
   Finding finding{stream.finished()};
   std::span<Sighting> sightings = sight(stream, first_glance);

@@ -58,7 +58,10 @@ void Watchdog::finish() {
 void Watchdog::run() {
   for (std::uint32_t heard = 0;;) {
     heard = header_.requests.doorbell.wait(heard, record::tick(recorder_.record.settings.timeout));
-    if (load(header_.requests.end_process) != 0) syscall(SYS_exit_group, ended_by_stall);
+    if (load(header_.requests.end_process) != 0) {
+      file_.remove();
+      syscall(SYS_exit_group, ended_by_stall);
+    }
     const Nanoseconds now = record::now();
     beat(now);
     mind_collector(now);

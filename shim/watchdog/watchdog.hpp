@@ -10,7 +10,11 @@ namespace cuhang::watchdog {
 class Watchdog {
  public:
   Watchdog(recorder::Recorder& recorder, const recorder::RecordFile& file, const char* library_path)
-      : recorder_(recorder), header_(recorder.record.header), prober_(recorder), collector_(file, library_path) {}
+      : recorder_(recorder),
+        file_(file),
+        header_(recorder.record.header),
+        prober_(recorder),
+        collector_(file, library_path) {}
 
   // Starts its own thread and the prober's.
   bool start();
@@ -29,6 +33,7 @@ class Watchdog {
   void admit_tracer();
 
   recorder::Recorder& recorder_;
+  const recorder::RecordFile& file_;
   record::Header& header_;
   pid_t tracer_ = 0;
   unsigned failures_ = 0;

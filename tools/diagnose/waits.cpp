@@ -12,9 +12,6 @@ using dump::Operation;
 using dump::Position;
 using dump::Stream;
 
-// A call's start may have been read from a clock that is a scheduler tick behind.
-constexpr double clock_slack = 0.011;
-
 // The sequence number of the stream's last operation for which `early` holds, which it does for all before that one.
 template <class Early>
 std::uint64_t last_where(const Stream& stream, Early early) {
@@ -61,9 +58,8 @@ std::vector<Position> Waits::queued_by(double time, std::optional<std::uint64_t>
   std::vector<Position> positions;
   for (const Stream& each : dump_.streams) {
     if (context && each.context != *context) continue;
-    positions.push_back({each.id, last_where(each, [&](const Operation& operation) {
-                           return operation.queued_at <= time + clock_slack;
-                         })});
+    positions.push_back(
+        {each.id, last_where(each, [&](const Operation& operation) { return operation.queued_at <= time; })});
   }
   return positions;
 }
