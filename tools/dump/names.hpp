@@ -1,6 +1,7 @@
 // Demangled C++ names, taken apart and made short enough to read.
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <string_view>
 #include <vector>

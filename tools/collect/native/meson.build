@@ -8,11 +8,18 @@ foreach name : ['unwind-' + host_machine.cpu_family(), 'unwind', 'dw', 'elf', 'z
   endif
 endforeach
 
+elfutils_repair = []
+if not cpp.links('#include <libelf.h>\nint main() { return elf_end(nullptr); }', args: native_link_args, name: 'static libelf')
+  elfutils_repair = files('elfutils_search.cpp')
+  native_link_args += '-Wl,-u,eu_tsearch'
+endif
+
 native_lib = static_library(
   'native',
   'cached_memory.cpp', 'code_table.cpp', 'debug_info.cpp', 'demangle.cpp', 'elf_file.cpp', 'files.cpp', 'maps.cpp',
   'memory.cpp', 'module_finder.cpp', 'process.cpp', 'sample.cpp', 'source_lines.cpp', 'symbol_table.cpp',
   'symbolizer.cpp', 'system_call.cpp', 'tasks.cpp', 'threads.cpp', 'tracer.cpp', 'unwind_tables.cpp', 'unwinder.cpp',
+  elfutils_repair,
   'cpu_@0@.cpp'.format(host_machine.cpu_family()),
   include_directories: root_includes,
 )
