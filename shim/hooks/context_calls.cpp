@@ -29,7 +29,7 @@ void drain(Call& call, const Context& context) {
   const record::Nanoseconds timeout = recorder.record.settings.timeout;
   note_waiting(call, &context);
   if (driver_version() < 13000 || timeout == 0) return;
-  while (!call.thread().queries.closed()) {
+  while (!call.thread().gates.closed(gate::queries)) {
     const auto moved_at = last_progress(recorder.streams, context);
     if (!moved_at || record::now() - std::max(*moved_at, call.entry().invocation.began_at) > timeout + record::second)
       return;
@@ -42,8 +42,7 @@ void drain(Call& call, const Context& context) {
 template <class Ended>
 int end_contexts(Call& call, const Real& real, Ended ended) {
   recorder::Thread& thread = call.thread();
-  thread.markers.close();
-  thread.queries.close();
+  thread.gates.close(gate::markers | gate::queries);
   const int result = real();
   for (Context& context : call.recorder().streams.contexts()) {
     if (result != 0 || record::load(context.handle) == nullptr || !ended(context)) continue;
@@ -51,8 +50,7 @@ int end_contexts(Call& call, const Real& real, Ended ended) {
     call.recorder().streams.end(context);
     call.recorder().kernels.distrust();
   }
-  thread.queries.release();
-  thread.markers.release();
+  thread.gates.release();
   return result;
 }
 
@@ -139,9 +137,9 @@ int fence_context(Call& call, const Real& real) {
 }
 
 int lock_device(Call& call, const Real& real) {
-  call.thread().markers.close();
+  call.thread().gates.close(gate::markers);
   const int result = real();
-  call.thread().markers.release();
+  call.thread().gates.release(gate::markers);
   return result;
 }
 

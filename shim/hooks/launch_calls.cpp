@@ -57,8 +57,9 @@ int launch_in(recorder::Submission& submission, recorder::Context& context, cons
   return result;
 }
 
-int submit(Call& call, const Real& real, const Request& request) {
-  recorder::Kernel kernel = call.recorder().kernels.find(request.kernel);
+// Flattened, so that the steps of a launch share their loads and lie together in memory.
+[[gnu::flatten]] int submit(Call& call, const Real& real, const Request& request) {
+  const recorder::Kernel kernel = call.recorder().kernels.find(request.kernel);
   record::Invocation& invocation = call.entry().invocation;
   invocation.kernel = kernel.name;
   std::memcpy(invocation.cells.data(), &request.launch.geometry, sizeof request.launch.geometry);
@@ -66,17 +67,18 @@ int submit(Call& call, const Real& real, const Request& request) {
   if (stream == nullptr) [[unlikely]]
     return real();
 
+  recorder::Context& context = *stream->context;
   const bool carries = request.can_carry_marker && is_own_launch_function(real.target());
-  const Manner manner = !kernel.launched ? Manner::may_load : carries ? Manner::launches : Manner::queues;
+  const Manner manner = !kernel.has_run_in(context.id) ? Manner::may_load : carries ? Manner::launches : Manner::queues;
   recorder::Submission submission(call.thread(), *stream, call.entry(), manner);
-  const int result = launch_in(submission, *stream->context, real, request);
+  const int result = launch_in(submission, context, real, request);
   if (result != 0) [[unlikely]] {
     submission.abandon();
     return result;
   }
-  call.recorder().kernels.count_launch(request.kernel, kernel);
+  const std::uint64_t sizes = call.recorder().kernels.count_launch(request.kernel, kernel, context.id);
   submission.commit(Action::kernel,
-                    {.scalar_sizes = kernel.scalar_sizes, .parameters = static_cast<void* const*>(request.parameters)});
+                    {.scalar_sizes = sizes, .parameters = static_cast<void* const*>(request.parameters)});
   return result;
 }
 

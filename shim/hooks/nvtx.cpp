@@ -71,7 +71,7 @@ const char* register_string(const void* domain, const char* text) {
   if (domain == &hidden_domain || text == nullptr) return nullptr;
   const std::size_t length = strnlen(text, recorder::Thread::longest_label);
   const std::uint64_t key = recorder::hash_into(1, std::as_bytes(std::span(text, length))) | 1;
-  if (const auto known = kept.value.find(key)) return *known;
+  if (const char* known = kept.value.find(key)) return known;
   if (bytes.fetch_add(length + 64) > most_bytes) return "?";
   const char* copy = strndup(text, length);
   kept.value.set(key, copy);
@@ -83,7 +83,8 @@ void name_stream(void* handle, const char* name) {
   if (thread == nullptr || name == nullptr) return;
   if (handle == nullptr) handle = reinterpret_cast<void*>(recorder::gpu::legacy_stream);
   // Without cuhang the handle would not be looked at, so it need not be valid.
-  if (!thread->recorder.streams.exists(handle) || (thread->handles.closed() && recorder::gpu::is_capturing(handle)))
+  if (!thread->recorder.streams.exists(handle) ||
+      (thread->gates.closed(gate::handles) && recorder::gpu::is_capturing(handle)))
     return;
   if (recorder::Stream* stream = thread->stream(handle))
     record::store(stream->shared->name, thread->recorder.store.intern_text(name));

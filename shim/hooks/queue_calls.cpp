@@ -12,7 +12,8 @@ struct Outcome {
   record::Position position;
 };
 
-Outcome submit(Call& call, const Real& real, Stream* stream, Manner manner, const recorder::Details& details = {}) {
+[[gnu::flatten]] Outcome submit(Call& call, const Real& real, Stream* stream, Manner manner,
+                                const recorder::Details& details = {}) {
   if (stream == nullptr) return {real(), {}};
   recorder::Submission submission(call.thread(), *stream, call.entry(), manner);
   const int result = real();
@@ -24,7 +25,7 @@ Outcome submit(Call& call, const Real& real, Stream* stream, Manner manner, cons
 }  // namespace
 
 Stream* running_stream(Call& call, StreamName name) {
-  const bool captured = call.thread().handles.closed() && recorder::gpu::is_capturing(name.handle());
+  const bool captured = call.thread().gates.closed(gate::handles) && recorder::gpu::is_capturing(name.handle());
   return captured ? nullptr : call.thread().stream(name.handle());
 }
 
@@ -50,7 +51,7 @@ int wait_for_event(Call& call, const Real& real, StreamName name, void* event) {
   Stream* stream = running_stream(call, name);
   if (stream == nullptr) return real();
   const record::Position source = call.recorder().events.find(event);
-  if (source.stream == 0 && call.thread().handles.closed()) {
+  if (source.stream == 0 && call.thread().gates.closed(gate::handles)) {
     // The event may belong to a capture, which the stream then joins: nothing runs, and no marker may follow.
     recorder::close_tail(call.thread(), *stream);
     return real();

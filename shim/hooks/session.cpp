@@ -71,7 +71,7 @@ bool start() {
 void stop_using_driver() {
   if (session == nullptr) return;
   session->watchdog.stop_probing();
-  session->recorder.gates.markers.close();
+  session->recorder.gates.close(gate::markers);
 }
 
 [[gnu::constructor]] void note_origin(int /*count*/, char** arguments) {
@@ -107,7 +107,7 @@ void note_driver_started() {
   if (session == nullptr || driver_started.exchange(true)) return;
   describe_driver(session->recorder.record);
   // A newer driver may have a way to begin a capture that the table does not know.
-  if (driver_version() > abi::newest_known_driver) session->recorder.gates.handles.close();
+  if (driver_version() > abi::newest_known_driver) session->recorder.gates.close(gate::handles);
   std::atexit(stop_using_driver);
 }
 

@@ -5,6 +5,8 @@
 
 namespace cuhang::hooks {
 
+namespace gate = recorder::gate;
+
 extern constinit thread_local recorder::Thread* known_thread __attribute__((tls_model("initial-exec")));
 
 recorder::Thread* meet_thread();

@@ -34,7 +34,7 @@ int settle(Stream* stream, record::Position position, int result) {
 }
 
 void close_capture(recorder::Recorder& recorder, Stream& stream) {
-  if (std::exchange(stream.captures, false)) recorder.gates.handles.open();
+  if (std::exchange(stream.captures, false)) recorder.gates.open(gate::handles);
 }
 
 }  // namespace
@@ -53,10 +53,11 @@ int destroy_stream(Call& call, const Real& real, StreamName name) {
   if (Stream* stream = call.recorder().streams.known_stream(name.handle())) {
     stream->learn_of_drain(recorder::Locked(stream->lock));
     if (running_stream(call, name) != nullptr) recorder::close_tail(call.thread(), *stream);
-    call.thread().handles.close();
+    call.thread().gates.close(gate::handles);
     close_capture(call.recorder(), *stream);
     call.recorder().streams.destroy(*stream);
-    call.thread().handles.release();
+    call.thread().gates.release(gate::handles);
+    if (call.recorder().streams.running_low()) call.recorder().call_prober();
   }
   call.recorder().streams.note_destroyed(name.handle());
   return real();
@@ -70,12 +71,12 @@ int begin_capture(Call& call, const Real& real, StreamName name) {
     recorder::end_run(thread, *stream->context);
     recorder::close_tail(thread, *stream);
   }
-  call.recorder().gates.handles.close();
-  thread.legacy_markers.close();
+  call.recorder().gates.close(gate::handles);
+  thread.gates.close(gate::legacy_markers);
   const int result = real();
-  thread.legacy_markers.release();
+  thread.gates.release(gate::legacy_markers);
   // With no stream to remember the capture by, the gate stays closed: that only costs time.
-  if (result != 0) call.recorder().gates.handles.open();
+  if (result != 0) call.recorder().gates.open(gate::handles);
   if (result == 0 && stream != nullptr) stream->captures = true;
   return result;
 }

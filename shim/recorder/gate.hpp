@@ -1,98 +1,114 @@
 // Keeps the calls that cuhang adds apart from the program's calls that they must not meet.
-// Our calls pass only while the gate is open. The program's call closes it and waits for those inside.
+// Our calls pass only while a gate is open. The program's call closes it and waits for those inside.
 #pragma once
 
 #include <array>
 #include <atomic>
+#include <cstdint>
 
 #include "record/clock.hpp"
 #include "recorder/spin_lock.hpp"
 
 namespace cuhang::recorder {
 
-class Gate {
+// Each is a counter's place in a word, so that one atomic step passes several. They combine with `|`.
+using GateSet = std::uint64_t;
+
+namespace gate {
+
+// Closed by calls that can wait for the GPU while they hold the driver's lock exclusively, such as a free.
+// A marker queued meanwhile would wait too, and the kernel that the free waits for may need the marker's thread.
+inline constexpr GateSet markers = GateSet{1} << 0;
+// Closed by calls that can wait while they share that lock, such as a copy. Only the legacy stream needs it alone.
+inline constexpr GateSet legacy_markers = GateSet{1} << 16;
+// Closed while a stream is destroyed or any capture is open, when only a stream's user may touch its handle.
+inline constexpr GateSet handles = GateSet{1} << 32;
+// Closed while a context or the driver is torn down, which frees the markers.
+inline constexpr GateSet queries = GateSet{1} << 48;
+
+}  // namespace gate
+
+class Gates {
  public:
   // Whoever is still inside after this long is itself blocked, and must not block the program too.
   static constexpr record::Nanoseconds patience = 250 * record::millisecond;
 
-  [[nodiscard]] bool closed() const { return holders_.load() != 0; }
+  [[nodiscard]] bool closed(GateSet gates) const { return (holders_.load() & counters(gates)) != 0; }
 
-  // Threads that give different lanes do not share a cache line.
-  bool enter(unsigned lane) {
-    if (closed()) return false;
-    lanes_[lane % lanes_.size()].inside.fetch_add(1);
-    if (!closed()) return true;
-    leave(lane);
+  // All of them or none. Threads that give different lanes do not share a cache line.
+  bool enter(GateSet gates, unsigned lane) {
+    if (closed(gates)) return false;
+    lanes_[lane % lanes_.size()].inside.fetch_add(gates);
+    if (!closed(gates)) return true;
+    leave(gates, lane);
     return false;
   }
 
-  void leave(unsigned lane) { lanes_[lane % lanes_.size()].inside.fetch_sub(1, std::memory_order_release); }
+  void leave(GateSet gates, unsigned lane) {
+    lanes_[lane % lanes_.size()].inside.fetch_sub(gates, std::memory_order_release);
+  }
 
-  void close() {
-    holders_.fetch_add(1);
+  [[gnu::noinline]] void close(GateSet gates) {
+    holders_.fetch_add(gates);
     record::Nanoseconds deadline = 0;
     Backoff backoff;
     for (const Lane& lane : lanes_) {
-      for (; lane.inside.load() != 0; backoff.pause()) {
+      for (; (lane.inside.load() & counters(gates)) != 0; backoff.pause()) {
         if (deadline == 0) deadline = record::roughly_now() + patience;
         if (record::roughly_now() > deadline) return;
       }
     }
   }
 
-  void open() { holders_.fetch_sub(1, std::memory_order_release); }
+  void open(GateSet gates) { holders_.fetch_sub(gates, std::memory_order_release); }
 
  private:
   struct alignas(64) Lane {
-    std::atomic<int> inside{0};
+    std::atomic<std::uint64_t> inside{0};
   };
 
-  std::atomic<int> holders_{0};
-  std::array<Lane, 8> lanes_;
+  static constexpr std::uint64_t counters(GateSet gates) { return gates * 0xffff; }
+
+  alignas(64) std::atomic<std::uint64_t> holders_{0};
+  std::array<Lane, 16> lanes_;
 };
 
-// One thread's dealings with one gate. It lives in the thread's state, not on its stack, so that a thread
-// cancelled inside a call gives the gate back when it ends.
+// One thread's dealings with the gates. It lives in the thread's state, not on its stack, so that a thread
+// cancelled inside a call gives them back when it ends.
 class GateUser {
  public:
-  GateUser(Gate& gate, unsigned lane) : gate_(gate), lane_(lane) {}
+  GateUser(Gates& gates, unsigned lane) : gates_(gates), lane_(lane) {}
   ~GateUser() { release(); }
   GateUser(const GateUser&) = delete;
   GateUser& operator=(const GateUser&) = delete;
 
-  [[nodiscard]] bool closed() const { return gate_.closed(); }
+  [[nodiscard]] bool closed(GateSet gates) const { return gates_.closed(gates); }
 
-  bool enter() { return inside_ || (inside_ = gate_.enter(lane_)); }
-
-  void close() {
-    release();
-    holding_ = true;
-    gate_.close();
+  bool enter(GateSet gates) {
+    if (!gates_.enter(gates & ~inside_, lane_)) return false;
+    inside_ |= gates;
+    return true;
   }
 
-  void release() {
-    if (inside_) gate_.leave(lane_);
-    if (holding_) gate_.open();
-    inside_ = holding_ = false;
+  void close(GateSet gates) {
+    release(gates);
+    holding_ |= gates;
+    gates_.close(gates);
+  }
+
+  // Leaves those that it is inside, and opens those that it holds.
+  void release(GateSet gates = ~GateSet{0}) {
+    if ((inside_ & gates) != 0) gates_.leave(inside_ & gates, lane_);
+    if ((holding_ & gates) != 0) gates_.open(holding_ & gates);
+    inside_ &= ~gates;
+    holding_ &= ~gates;
   }
 
  private:
-  Gate& gate_;
+  Gates& gates_;
   unsigned lane_;
-  bool inside_ = false;
-  bool holding_ = false;
-};
-
-struct Gates {
-  // Closed by calls that can wait for the GPU while they hold the driver's lock exclusively, such as a free.
-  // A marker queued meanwhile would wait too, and the kernel that the free waits for may need the marker's thread.
-  Gate markers;
-  // Closed by calls that can wait while they share that lock, such as a copy. Only the legacy stream needs it alone.
-  Gate legacy_markers;
-  // Closed while a stream is destroyed or any capture is open, when only a stream's user may touch its handle.
-  Gate handles;
-  // Closed while a context or the driver is torn down, which frees the markers.
-  Gate queries;
+  GateSet inside_ = 0;
+  GateSet holding_ = 0;
 };
 
 }  // namespace cuhang::recorder

@@ -39,12 +39,17 @@ class HandleMap {
     while (table_ != nullptr) std::free(std::exchange(table_, table_->outgrown));
   }
 
-  std::optional<Value> find(std::uint64_t key) {
-    std::optional<Value> found;
-    if (record::undisturbed(version_, [&] { found = read(key); })) [[likely]]
-      return found;
-    const Locked locked(lock_);
-    return read(key);
+  // Not an optional: passing one through memory stalls the processor for as long as the look-up takes.
+  [[gnu::always_inline]] Value find(std::uint64_t key, Value absent = {}) {
+    for (;; wait_for_writer()) {
+      const std::uint32_t version = record::load(version_);
+      Table* table = record::load(table_);
+      if (table == nullptr) return absent;
+      const Slot slot = table->probe(key);
+      std::atomic_thread_fence(std::memory_order_acquire);
+      if (version % 2 == 0 && record::load(version_) == version) [[likely]]
+        return slot.key == 0 ? absent : slot.value;
+    }
   }
 
   // Returns false if memory ran out.
@@ -61,9 +66,11 @@ class HandleMap {
   std::optional<Value> take(std::uint64_t key) {
     const Locked locked(lock_);
     const record::Rewrite rewrite(version_);
-    const std::optional<Value> found = read(key);
-    if (found) erase(table_->probe(key));
-    return found;
+    if (table_ == nullptr || table_->probe(key).key == 0) return std::nullopt;
+    Slot& slot = table_->probe(key);
+    const Value value = slot.value;
+    erase(slot);
+    return value;
   }
 
   template <class Predicate>
@@ -102,12 +109,7 @@ class HandleMap {
     }
   };
 
-  std::optional<Value> read(std::uint64_t key) {
-    Table* table = record::load(table_);
-    if (table == nullptr) return std::nullopt;
-    const Slot& slot = table->probe(key);
-    return slot.key == 0 ? std::nullopt : std::optional(slot.value);
-  }
+  [[gnu::noinline]] void wait_for_writer() { const Locked locked(lock_); }
 
   bool grow() {
     const std::size_t capacity = table_ == nullptr ? 64 : 2 * (table_->mask + 1);

@@ -4,20 +4,21 @@
 
 namespace cuhang::recorder {
 
-[[gnu::noinline]] Kernel Kernels::describe(gpu::Handle handle, Kernel kernel) {
-  if (handle == nullptr) return kernel;
+[[gnu::noinline]] void Kernels::describe(gpu::Handle handle) {
+  if (handle == nullptr) return;
+  Kernel kernel = known_.find(key_of(handle));
   const std::uint32_t generation = record::load(generation_);
   if (kernel.generation != generation) kernel = {.generation = generation, .of_library = kernel.of_library};
   const char* name = gpu::names_kernels() ? gpu::kernel_name(handle, kernel.of_library) : introduced_name(handle);
-  if (name == nullptr) return kernel;
   kernel.epoch = store_.epoch();
-  kernel.name = store_.intern_kernel(name);
-  if (kernel.name == 0) kernel.epoch = 0;
+  kernel.name = name == nullptr ? 0 : store_.intern_kernel(name);
+  if (name != nullptr && kernel.name == 0) kernel.epoch = 0;
   known_.set(key_of(handle), kernel);
-  return kernel;
 }
 
-[[gnu::noinline]] void Kernels::learn_parameters(gpu::Handle handle, Kernel& kernel) {
+[[gnu::noinline]] std::uint64_t Kernels::learn_parameters(gpu::Handle handle, std::uint16_t context) {
+  Kernel kernel = known_.find(key_of(handle));
+  kernel.scalar_sizes = 0;
   std::size_t room = sizeof(record::Scalars::bytes);
   for (std::size_t index = 0; index < 32; ++index) {
     const auto size = gpu::parameter_size(handle, kernel.of_library, index);
@@ -28,12 +29,13 @@ namespace cuhang::recorder {
       room -= *size;
     }
   }
-  kernel.launched = true;
+  kernel.contexts |= 1U << context % 16;
   known_.set(key_of(handle), kernel);
+  return kernel.scalar_sizes;
 }
 
 void Kernels::introduce(gpu::Handle handle, bool of_library, const char* name) {
-  if (known_.find(key_of(handle)).value_or(Kernel{}).of_library != of_library) {
+  if (known_.find(key_of(handle)).of_library != of_library) {
     known_.set(key_of(handle), {.of_library = of_library});
   }
   if (name == nullptr || gpu::names_kernels()) return;

@@ -11,8 +11,10 @@ struct Kernel {
   std::uint32_t epoch = 0;       // Of the store.
   std::uint32_t generation = 0;  // Of the handles.
   bool of_library = false;
-  bool launched = false;
+  std::uint16_t contexts = 0;  // A bit for each context that has launched it: the first launch in one may load it.
   std::uint64_t scalar_sizes = 0;
+
+  [[nodiscard]] bool has_run_in(std::uint16_t context) const { return (contexts >> context % 16 & 1) != 0; }
 };
 
 class Kernels {
@@ -20,28 +22,29 @@ class Kernels {
   explicit Kernels(Store& store) : store_(store) {}
 
   Kernel find(gpu::Handle handle) {
-    const Kernel kernel = known_.find(key_of(handle)).value_or(Kernel{});
-    const bool current = kernel.epoch == store_.epoch() && kernel.generation == record::load(generation_);
-    return current ? kernel : describe(handle, kernel);
+    const Kernel kernel = known_.find(key_of(handle));
+    if (kernel.epoch == store_.epoch() && kernel.generation == record::load(generation_)) [[likely]]
+      return kernel;
+    describe(handle);
+    return known_.find(key_of(handle));
   }
 
-  // After a launch that succeeded.
-  void count_launch(gpu::Handle handle, Kernel& kernel) {
-    if (!kernel.launched) [[unlikely]]
-      learn_parameters(handle, kernel);
+  // After a launch that succeeded. Returns the sizes of its small arguments.
+  std::uint64_t count_launch(gpu::Handle handle, const Kernel& kernel, std::uint16_t context) {
     if (record::History* history = store_.history(kernel.name)) record::add(history->launches, 1);
+    return kernel.has_run_in(context) ? kernel.scalar_sizes : learn_parameters(handle, context);
   }
 
   // The driver has handed out this handle. `name` may be null.
   void introduce(gpu::Handle handle, bool of_library, const char* name);
-  const char* introduced_name(gpu::Handle handle) { return names_.find(key_of(handle)).value_or(nullptr); }
+  const char* introduced_name(gpu::Handle handle) { return names_.find(key_of(handle)); }
 
   // Code was unloaded, so any handle may come to mean another kernel.
   void distrust() { record::add(generation_, 1); }
 
  private:
-  Kernel describe(gpu::Handle handle, Kernel kernel);
-  void learn_parameters(gpu::Handle handle, Kernel& kernel);
+  void describe(gpu::Handle handle);
+  std::uint64_t learn_parameters(gpu::Handle handle, std::uint16_t context);
 
   Store& store_;
   std::uint32_t generation_ = 1;

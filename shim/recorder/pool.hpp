@@ -40,7 +40,7 @@ class Pool {
   // What is left then is for streams that hold little.
   [[nodiscard]] bool low() const { return taken_.load(std::memory_order_relaxed) > nodes_.size() * 3 / 4; }
 
-  Node* take() {
+  [[gnu::noinline]] Node* take() {
     const Locked locked(lock_);
     Node* node = free_ != nullptr ? free_ : fresh_ < nodes_.size() ? &nodes_[fresh_++] : nullptr;
     if (node == nullptr) return nullptr;
@@ -49,7 +49,7 @@ class Pool {
     return node;
   }
 
-  void give(Node& node) {
+  [[gnu::noinline]] void give(Node& node) {
     unlist(node);
     const Locked locked(lock_);
     node.newer = free_;

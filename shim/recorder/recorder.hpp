@@ -20,7 +20,7 @@ class Events {
  public:
   void set(gpu::Handle event, record::Position position) { shard(event).set(key_of(event), position); }
   void forget(gpu::Handle event) { shard(event).take(key_of(event)); }
-  record::Position find(gpu::Handle event) { return shard(event).find(key_of(event)).value_or(record::Position{}); }
+  record::Position find(gpu::Handle event) { return shard(event).find(key_of(event)); }
 
  private:
   struct alignas(64) Shard : HandleMap<record::Position> {};

@@ -49,18 +49,21 @@ Site Sites::current() {
 [[gnu::noinline, gnu::no_sanitize_address]] Ref Sites::current_native() {
   const auto* base = static_cast<const std::byte*>(__builtin_frame_address(0));
   for (std::uint64_t key = key_of(base);;) {
-    const auto known = known_.find(key);
-    if (!known) [[unlikely]] {
+    const Known known = known_.find(key);
+    if (known.stack == 0) [[unlikely]] {
       const Ref stack = learn(key, base);
       asm volatile("");  // A tail call would give up the frame that `base` points into.
       return stack;
     }
-    const std::uint32_t* offsets = offsets_ + known->first;
-    const std::uintptr_t* values = values_ + known->first;
+    const std::uint32_t* offsets = offsets_ + known.first;
+    const std::uintptr_t* values = values_ + known.first;
     const auto word = [&](std::size_t i) { return *reinterpret_cast<const std::uintptr_t*>(base + offsets[i]); };
     std::size_t i = 0;
-    while (i < known->count && word(i) == values[i]) ++i;
-    if (i == known->count) return known->stack;
+#pragma GCC unroll 4
+    for (; i < known.count; ++i) {
+      if (word(i) != values[i]) break;
+    }
+    if (i == known.count) return known.stack;
     key = scramble(scramble(key + i) ^ word(i)) | 1;
   }
 }
@@ -92,7 +95,7 @@ bool Sites::make_room(std::size_t witnesses) {
   return true;
 }
 
-void Sites::forget_native() {
+[[gnu::noinline]] void Sites::forget_native() {
   known_.clear();
   used_ = 0;
 }

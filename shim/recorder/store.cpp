@@ -22,7 +22,7 @@ Ref Store::intern(std::span<const Ref> links, std::size_t blank, std::span<const
   const Entry shape{0, static_cast<std::uint16_t>(blank + content.size()), static_cast<std::uint16_t>(links.size())};
   const std::uint64_t hash = hash_into(hash_into(blank + 1, std::as_bytes(links)), content) | 1;
   const Locked locked(lock_);
-  if (const Ref known = by_hash_.find(hash).value_or(Known{}).ref; holds(known)) {
+  if (const Ref known = by_hash_.find(hash).ref; holds(known)) {
     Entry& same = entry(known);
     if (same.content_size == shape.content_size && std::ranges::equal(links, std::span(links_of(same), same.links)) &&
         std::equal(content.begin(), content.end(), content_of(same) + blank)) {

@@ -60,14 +60,14 @@ Stream* Streams::stream(gpu::Handle handle, std::int32_t thread) {
     return legacy != nullptr ? legacy : adopt_stream(legacy_key(*current), *current, handle, StreamKind::legacy);
   }
   const std::uint64_t key = per_thread_key(*current, thread);
-  const auto known = streams_by_key_.find(key);
-  return known ? *known : adopt_stream(key, *current, handle, StreamKind::per_thread);
+  Stream* known = streams_by_key_.find(key);
+  return known != nullptr ? known : adopt_stream(key, *current, handle, StreamKind::per_thread);
 }
 
 [[gnu::noinline]] Stream* Streams::adopt_stream(std::uint64_t key, Context& context, gpu::Handle handle,
                                                 StreamKind kind) {
   const Locked locked(streams_lock_);
-  if (Stream* known = streams_by_key_.find(key).value_or(nullptr)) return known;
+  if (Stream* known = streams_by_key_.find(key)) return known;
   if (free_count_ == 0 && record_.header.streams_used == record::max_streams) {
     record::add(record_.header.counts.unlisted_stream_calls, 1);
     return nullptr;
@@ -126,7 +126,7 @@ void Streams::destroy(Stream& stream) {
 
 void Streams::destroy_default_streams(std::int32_t thread) {
   for (const Context& context : contexts()) {
-    if (Stream* own = streams_by_key_.find(per_thread_key(context, thread)).value_or(nullptr)) destroy(*own);
+    if (Stream* own = streams_by_key_.find(per_thread_key(context, thread))) destroy(*own);
   }
 }
 

@@ -17,20 +17,25 @@ class Streams {
   Stream* stream(gpu::Handle handle, std::int32_t thread);
 
   // Looks only: the handle may no longer be valid.
-  Context* known_context(gpu::Handle handle) { return contexts_by_handle_.find(key_of(handle)).value_or(nullptr); }
-  Stream* known_stream(gpu::Handle handle) { return streams_by_key_.find(key_of(handle)).value_or(nullptr); }
+  Context* known_context(gpu::Handle handle) { return contexts_by_handle_.find(key_of(handle)); }
+  Stream* known_stream(gpu::Handle handle) { return streams_by_key_.find(key_of(handle)); }
 
   // A stream takes a slot only when it is first used.
   void note_created(gpu::Handle handle);
   void note_destroyed(gpu::Handle handle);
   bool exists(gpu::Handle handle) {
-    return key_of(handle) <= gpu::per_thread_stream || streams_by_key_.find(key_of(handle));
+    return key_of(handle) <= gpu::per_thread_stream ||
+           streams_by_key_.find(key_of(handle), streams_.end()) != streams_.end();
   }
 
   // The handle is gone; the stream stays until its work has finished.
   void destroy(Stream& stream);
   void destroy_default_streams(std::int32_t thread);
   void release_if_done(Stream& stream);
+
+  [[nodiscard]] bool running_low() const {
+    return record::load(record_.header.streams_used) - record::load(free_count_) > record::max_streams * 3 / 4;
+  }
 
   // Its work and its markers are gone.
   void end(Context& context);

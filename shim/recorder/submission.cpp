@@ -20,7 +20,7 @@ Node* take_node(Recorder& recorder, const Locked& locked, Stream& stream, bool n
 }
 
 // With the gates entered.
-void queue_closing_marker(Recorder& recorder, Stream& stream) {
+[[gnu::noinline]] void queue_closing_marker(Recorder& recorder, Stream& stream) {
   Node* node = nullptr;
   std::uint64_t through = 0;
   {
@@ -42,8 +42,8 @@ void queue_closing_marker(Recorder& recorder, Stream& stream) {
 }
 
 // The thread that marks another's stream must not find it blocked, so calls wait for it. It takes a microsecond.
-void wait_for_closing(const Stream& stream) {
-  const record::Nanoseconds deadline = record::roughly_now() + Gate::patience;
+[[gnu::noinline]] void wait_for_closing(const Stream& stream) {
+  const record::Nanoseconds deadline = record::roughly_now() + Gates::patience;
   for (Backoff backoff; record::load(stream.closing) && record::roughly_now() < deadline;) backoff.pause();
 }
 
@@ -67,10 +67,9 @@ bool begin_closing(Stream& stream, const Context& context) {
            milestone.node->sequence > stream.finished();
   };
   const bool passed =
-      is_ahead() && thread.handles.enter() && thread.may_mark(stream) &&
+      is_ahead() && thread.gates.enter(gate::handles) && thread.may_mark(stream) &&
       gpu::query_marker(stream.context->markers[thread.recorder.pool.index_of(*milestone.node)]) == gpu::passed;
-  thread.leave_gates();
-  thread.handles.release();
+  thread.gates.release();
   const Locked locked(stream.lock);
   store(stream.milestone.next_look, stream.queued() + milestone_stride);
   if (is_ahead() && !passed) return;
@@ -88,21 +87,21 @@ void close_tail(Thread& thread, Stream& stream) {
   thread.leave_gates();
 }
 
-void end_run(Thread& thread, Context& context) {
+[[gnu::noinline]] void end_run(Thread& thread, Context& context) {
   Stream* last = context.last_used.load(std::memory_order_acquire);
   if (last == nullptr || !last->has_open_tail() || last->kind == StreamKind::per_thread) return;
   if (record::load(last->syncs_seen) < context.drained.load(std::memory_order_relaxed)) return;
-  if (thread.handles.enter() && begin_closing(*last, context)) {
+  if (thread.gates.enter(gate::handles) && begin_closing(*last, context)) {
     const gpu::InContext in_context(context.handle);
     close_tail(thread, *last);
     store(last->closing, false);
   }
-  thread.handles.release();
+  thread.gates.release(gate::handles);
   wait_for_closing(*last);
 }
 
 Submission::Submission(Thread& thread, Stream& stream, record::Call& call, Manner manner)
-    : thread_(thread), stream_(stream), call_(call), manner_(manner) {
+    : thread_(thread), stream_(stream), call_(call), manner_(manner), site_(thread.sites.current()) {
   if (stream.missed_a_drain()) stream.learn_of_drain(Locked(stream.lock));
   prepare_order();
   bool alone = false;
@@ -126,11 +125,11 @@ Submission::Submission(Thread& thread, Stream& stream, record::Call& call, Manne
 
 // The driver locks the whole context for a load and for the legacy stream, and otherwise one stream and the legacy one.
 void Submission::keep_markers_out(bool alone) {
-  if (manner_ == Manner::may_load || stream_.kind == StreamKind::legacy) return thread_.markers.close();
-  thread_.legacy_markers.close();
+  if (manner_ == Manner::may_load || stream_.kind == StreamKind::legacy) return thread_.gates.close(gate::markers);
+  thread_.gates.close(gate::legacy_markers);
   if (alone) return;
-  thread_.markers.close();
-  thread_.markers.release();
+  thread_.gates.close(gate::markers);
+  thread_.gates.release(gate::markers);
 }
 
 // Decides whether this operation continues a run, and ends the run if it does not.
@@ -151,7 +150,7 @@ void Submission::prepare_order() {
     context.last_used.store(&stream_, std::memory_order_release);
   } else if (context.start_markers.load(std::memory_order_relaxed)) {
     // No other thread can name a per-thread stream, to end its run or to ask about its tail.
-    in_run_ = stream_.kind != StreamKind::per_thread && !thread_.handles.closed() && !stream_.may_be_full();
+    in_run_ = stream_.kind != StreamKind::per_thread && !thread_.gates.closed(gate::handles) && !stream_.may_be_full();
     starts_ = in_run_ && manner_ == Manner::launches && thread_.may_mark(stream_);
   }
   if (!starts_) close_tail(thread_, stream_);
@@ -179,7 +178,6 @@ gpu::Handle Submission::marker_of(const Node& node) const {
 record::Position Submission::commit(record::Action action, const Details& details) {
   Recorder& recorder = thread_.recorder;
   thread_.leave_gates();
-  const Site site = thread_.sites.current();
   const bool needs_end = node_ != nullptr && !in_run_ && manner_ != Manner::instant && manner_ != Manner::completes;
   record::Stream& shared = *stream_.shared;
   std::uint64_t sequence = 0;
@@ -187,7 +185,7 @@ record::Position Submission::commit(record::Action action, const Details& detail
     const Locked locked(stream_.lock);
     sequence = stream_.queued() + 1;
     const bool idle = stream_.finished() + 1 == sequence;
-    if (node_ != nullptr) list(locked, sequence, site, details);
+    if (node_ != nullptr) list(locked, sequence, details);
     if (needs_end) node_->mark = Mark::pending;
     if (action != record::Action::event_record && action != record::Action::event_wait) stream_.last_work = sequence;
     if (action == record::Action::kernel) store(shared.kernels, shared.kernels + 1);
@@ -211,7 +209,7 @@ record::Position Submission::commit(record::Action action, const Details& detail
   return stream_.position(sequence);
 }
 
-void Submission::list(const Locked& locked, std::uint64_t sequence, const Site& site, const Details& details) {
+void Submission::list(const Locked& locked, std::uint64_t sequence, const Details& details) {
   node_->sequence = sequence;
   node_->behind = starts_ ? std::min<std::uint64_t>(sequence - before_, UINT16_MAX) : 0;
   node_->mark = starts_ ? Mark::start : manner_ == Manner::instant ? Mark::instant : Mark::none;
@@ -224,8 +222,8 @@ void Submission::list(const Locked& locked, std::uint64_t sequence, const Site& 
   operation.invocation = call_.invocation;
   operation.waits_for = details.waits_for;
   operation.legacy_sequence = record::follows_legacy(stream_.kind) ? stream_.foreign_seen : 0;
-  operation.site = site.native;
-  operation.python_site = site.python;
+  operation.site = site_.native;
+  operation.python_site = site_.python;
   operation.range = thread_.range();
   operation.blurred = manner_ == Manner::instant ? 0 : std::min<std::uint64_t>(sequence - 1 - apart_, UINT32_MAX);
   copy_scalars(operation.scalars, details.scalar_sizes, details.parameters);

@@ -47,13 +47,14 @@ class Submission {
   void prepare_order();
   void keep_markers_out(bool alone);
   Node* reserve(const Locked& locked);
-  void list(const Locked& locked, std::uint64_t sequence, const Site& site, const Details& details);
+  void list(const Locked& locked, std::uint64_t sequence, const Details& details);
   void mark_end(std::uint64_t sequence);
 
   Thread& thread_;
   Stream& stream_;
   record::Call& call_;
   Manner manner_;
+  Site site_;            // Taken before the call, while the stack is still in the cache.
   bool in_run_ = false;  // What comes next will show that it has finished, so it needs no end marker.
   bool starts_ = false;
   Node* node_ = nullptr;

@@ -15,10 +15,7 @@ bool repeats(const record::Call& call, const record::Call& previous) {
 Thread::Thread(Recorder& owner)
     : recorder(owner),
       id(static_cast<std::int32_t>(syscall(SYS_gettid))),
-      markers(owner.gates.markers, id),
-      legacy_markers(owner.gates.legacy_markers, id),
-      handles(owner.gates.handles, id),
-      queries(owner.gates.queries, id),
+      gates(owner.gates, id),
       slot_(claim_slot()),
       sites(owner.store, owner.python) {}
 

@@ -19,7 +19,7 @@ class Thread {
   [[nodiscard]] bool is_within(unsigned layer) const { return layer_ >= layer; }
 
   template <class... Arguments>
-  record::Call& begin_call(unsigned layer, std::uint16_t type, const Arguments&... arguments) {
+  [[gnu::always_inline]] record::Call& begin_call(unsigned layer, std::uint16_t type, const Arguments&... arguments) {
     record::Call& outer = slot_->calls[slot_->next_call];
     record::Call& call = layer_ == 0 ? outer : slot_->inner;
     const record::Rewrite rewrite(call.version);
@@ -41,10 +41,7 @@ class Thread {
   // Whether a marker may be queued on the stream now. If so, no call that could block it starts until leave_gates.
   bool may_mark(const Stream& stream) { return enter_gates(stream) || wait_at_gates(stream); }
 
-  void leave_gates() {
-    markers.release();
-    legacy_markers.release();
-  }
+  void leave_gates() { gates.release(gate::markers | gate::legacy_markers); }
 
   Stream* stream(gpu::Handle handle) { return recorder.streams.stream(handle, id); }
   Context* context() { return recorder.streams.context(gpu::current_context()); }
@@ -57,15 +54,12 @@ class Thread {
 
   Recorder& recorder;
   const std::int32_t id;
-  GateUser markers;
-  GateUser legacy_markers;
-  GateUser handles;
-  GateUser queries;
+  GateUser gates;
 
  private:
   bool enter_gates(const Stream& stream) {
-    return markers.enter() &&
-           (stream.kind == StreamKind::legacy ? legacy_markers.enter() : record::load(stream.waiters) == 0);
+    if (stream.kind == StreamKind::legacy) return gates.enter(gate::markers | gate::legacy_markers);
+    return gates.enter(gate::markers) && record::load(stream.waiters) == 0;
   }
   bool wait_at_gates(const Stream& stream);
   record::Thread* claim_slot();

@@ -24,9 +24,9 @@ constexpr std::size_t first_glance = 16;
 void Prober::run() {
   for (std::uint32_t heard = 0;;) {
     heard = recorder_.prober_bell.wait(heard, record::tick(recorder_.record.settings.timeout));
-    if (recorder_.gates.queries.enter(lane)) {
+    if (recorder_.gates.enter(gate::queries, lane)) {
       look_at_all();
-      recorder_.gates.queries.leave(lane);
+      recorder_.gates.leave(gate::queries, lane);
     }
     recorder_.prober_called = false;
     ++rounds_;
@@ -123,7 +123,7 @@ void Prober::ask_markers(const recorder::Context& context, std::span<const Sight
 // Asking blocks while the stream's queue is full, so it is done only for a short tail that has been left alone.
 void Prober::ask_stream(Stream& stream, std::uint64_t queued, Finding& finding) {
   if (memories_[stream.slot].queued != queued || queued - finding.finished > 512) return;
-  if (!recorder_.gates.handles.enter(lane)) return;
+  if (!recorder_.gates.enter(gate::handles, lane)) return;
   gpu::Handle context = nullptr;
   {
     const Locked locked(stream.lock);
@@ -138,7 +138,7 @@ void Prober::ask_stream(Stream& stream, std::uint64_t queued, Finding& finding) 
     finding.waiting = answer == gpu::not_yet;
     finding.error = finding.waiting ? 0 : answer;
   }
-  recorder_.gates.handles.leave(lane);
+  recorder_.gates.leave(gate::handles, lane);
 }
 
 // A kernel that is never seen at the head of its stream ran for less than the gap between two looks.

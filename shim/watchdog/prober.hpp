@@ -6,6 +6,8 @@
 
 namespace cuhang::watchdog {
 
+namespace gate = recorder::gate;
+
 class Prober {
  public:
   explicit Prober(recorder::Recorder& recorder) : recorder_(recorder) {}

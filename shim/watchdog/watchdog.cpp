@@ -43,7 +43,7 @@ bool Watchdog::start() {
 
 void Watchdog::stop_probing() {
   if (collector_.pid() != 0) prober_.catch_up();
-  recorder_.gates.queries.close();
+  recorder_.gates.close(gate::queries);
 }
 
 void Watchdog::finish() {
