@@ -109,8 +109,9 @@ char* (*next_getenv)(const char*) = secure_getenv;
 
 CUHANG_EXPORT char* getenv(const char* name) noexcept {
   char* value = next_getenv(name);
-  return value == nullptr && std::strcmp(name, "NVTX_INJECTION64_PATH") == 0 ? const_cast<char*>(library_path())
-                                                                             : value;
+  return value == nullptr && name[0] == 'N' && std::strcmp(name, "NVTX_INJECTION64_PATH") == 0
+             ? const_cast<char*>(library_path())
+             : value;
 }
 
 CUHANG_EXPORT int InitializeInjectionNvtx2(const void* (*get_export_table)(std::uint32_t)) {

@@ -22,6 +22,15 @@ struct Outcome {
   return {result, {}};
 }
 
+// Whether the event is sure to have fired by the time that the stream gets to a wait for it.
+bool adds_no_wait(recorder::Streams& streams, const Stream& stream, record::Position source) {
+  if (source.stream == 0) return false;
+  const Stream& origin = streams.all()[source.stream - 1];
+  const record::Position awaited = stream.awaited;
+  return &origin == &stream || origin.finished() >= source.sequence ||
+         (awaited.stream == source.stream && awaited.sequence >= source.sequence);
+}
+
 }  // namespace
 
 Stream* running_stream(Call& call, StreamName name) {
@@ -56,10 +65,10 @@ int wait_for_event(Call& call, const Real& real, StreamName name, void* event) {
     recorder::close_tail(call.thread(), *stream);
     return real();
   }
-  const bool satisfied =
-      source.stream == stream->slot + 1U ||
-      (source.stream != 0 && call.recorder().streams.all()[source.stream - 1].finished() >= source.sequence);
-  return submit(call, real, stream, satisfied ? Manner::instant : Manner::queues, {.waits_for = source}).result;
+  const Manner manner = adds_no_wait(call.recorder().streams, *stream, source) ? Manner::instant : Manner::queues;
+  const int result = submit(call, real, stream, manner, {.waits_for = source}).result;
+  if (result == 0 && manner != Manner::instant) stream->awaited = source;
+  return result;
 }
 
 }  // namespace cuhang::hooks

@@ -35,17 +35,29 @@ class Gates {
 
   [[nodiscard]] bool closed(GateSet gates) const { return (holders_.load() & counters(gates)) != 0; }
 
-  // All of them or none. Threads that give different lanes do not share a cache line.
+  // A lane of one's own shares no cache line, and is left without an atomic step. Threads beyond those share lane 0.
+  unsigned claim_lane() {
+    for (unsigned lane = 1; lane < lanes_.size(); ++lane) {
+      if (!lanes_[lane].claimed.exchange(true)) return lane;
+    }
+    return 0;
+  }
+
+  void give_up_lane(unsigned lane) { lanes_[lane].claimed = false; }
+
+  // All of them or none.
   bool enter(GateSet gates, unsigned lane) {
     if (closed(gates)) return false;
-    lanes_[lane % lanes_.size()].inside.fetch_add(gates);
+    lanes_[lane].inside.fetch_add(gates);
     if (!closed(gates)) return true;
     leave(gates, lane);
     return false;
   }
 
   void leave(GateSet gates, unsigned lane) {
-    lanes_[lane % lanes_.size()].inside.fetch_sub(gates, std::memory_order_release);
+    std::atomic<std::uint64_t>& inside = lanes_[lane].inside;
+    if (lane == 0) return static_cast<void>(inside.fetch_sub(gates, std::memory_order_release));
+    inside.store(inside.load(std::memory_order_relaxed) - gates, std::memory_order_release);
   }
 
   [[gnu::noinline]] void close(GateSet gates) {
@@ -65,6 +77,7 @@ class Gates {
  private:
   struct alignas(64) Lane {
     std::atomic<std::uint64_t> inside{0};
+    std::atomic<bool> claimed{false};
   };
 
   static constexpr std::uint64_t counters(GateSet gates) { return gates * 0xffff; }
@@ -77,8 +90,11 @@ class Gates {
 // cancelled inside a call gives them back when it ends.
 class GateUser {
  public:
-  GateUser(Gates& gates, unsigned lane) : gates_(gates), lane_(lane) {}
-  ~GateUser() { release(); }
+  explicit GateUser(Gates& gates) : gates_(gates), lane_(gates.claim_lane()) {}
+  ~GateUser() {
+    release();
+    gates_.give_up_lane(lane_);
+  }
   GateUser(const GateUser&) = delete;
   GateUser& operator=(const GateUser&) = delete;
 

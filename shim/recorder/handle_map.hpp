@@ -36,27 +36,30 @@ class HandleMap {
   HandleMap(const HandleMap&) = delete;
   HandleMap& operator=(const HandleMap&) = delete;
   ~HandleMap() {
-    while (table_ != nullptr) std::free(std::exchange(table_, table_->outgrown));
+    while (table_ != &empty_.table) std::free(std::exchange(table_, table_->outgrown));
   }
 
-  // Not an optional: passing one through memory stalls the processor for as long as the look-up takes.
-  [[gnu::always_inline]] Value find(std::uint64_t key, Value absent = {}) {
+  // All zeros if there is none. An optional would pass through memory, and stall for as long as the look-up takes.
+  [[gnu::always_inline]] Value find(std::uint64_t key) {
     for (;; wait_for_writer()) {
       const std::uint32_t version = record::load(version_);
-      Table* table = record::load(table_);
-      if (table == nullptr) return absent;
-      const Slot slot = table->probe(key);
+      const Value value = record::load(table_)->probe(key).value;
       std::atomic_thread_fence(std::memory_order_acquire);
       if (version % 2 == 0 && record::load(version_) == version) [[likely]]
-        return slot.key == 0 ? absent : slot.value;
+        return value;
     }
+  }
+
+  bool contains(std::uint64_t key) {
+    const Locked locked(lock_);
+    return table_->probe(key).key != 0;
   }
 
   // Returns false if memory ran out.
   bool set(std::uint64_t key, const Value& value) {
     const Locked locked(lock_);
     const record::Rewrite rewrite(version_);
-    if (key == 0 || ((table_ == nullptr || 2 * size_ > table_->mask) && !grow())) return false;
+    if (key == 0 || (2 * size_ >= table_->mask && !grow())) return false;
     Slot& slot = table_->probe(key);
     size_ += slot.key == 0 ? 1 : 0;
     slot = {key, value};
@@ -66,7 +69,7 @@ class HandleMap {
   std::optional<Value> take(std::uint64_t key) {
     const Locked locked(lock_);
     const record::Rewrite rewrite(version_);
-    if (table_ == nullptr || table_->probe(key).key == 0) return std::nullopt;
+    if (table_->probe(key).key == 0) return std::nullopt;
     Slot& slot = table_->probe(key);
     const Value value = slot.value;
     erase(slot);
@@ -112,11 +115,11 @@ class HandleMap {
   [[gnu::noinline]] void wait_for_writer() { const Locked locked(lock_); }
 
   bool grow() {
-    const std::size_t capacity = table_ == nullptr ? 64 : 2 * (table_->mask + 1);
+    const std::size_t capacity = std::max<std::size_t>(64, 2 * (table_->mask + 1));
     auto* table = reinterpret_cast<Table*>(make_zeroed<std::byte>(sizeof(Table) + capacity * sizeof(Slot)));
     if (table == nullptr) return false;
     *table = {table_, capacity - 1};
-    for (std::size_t i = 0; table_ != nullptr && i <= table_->mask; ++i) {
+    for (std::size_t i = 0; i <= table_->mask; ++i) {
       if (const Slot& slot = table_->slots()[i]; slot.key != 0) table->probe(slot.key) = slot;
     }
     record::store(table_, table);
@@ -131,11 +134,16 @@ class HandleMap {
     for (std::size_t i = (hole + 1) & mask; slots[i].key != 0; i = (i + 1) & mask) {
       if (((i - scramble(slots[i].key)) & mask) >= ((i - hole) & mask)) slots[std::exchange(hole, i)] = slots[i];
     }
-    slots[hole].key = 0;
+    slots[hole] = {};
     --size_;
   }
 
-  Table* table_ = nullptr;
+  static inline constinit struct {
+    Table table{};
+    Slot slot{};
+  } empty_;
+
+  Table* table_ = &empty_.table;
   std::uint32_t version_ = 0;
   SpinLock lock_;
   std::size_t size_ = 0;

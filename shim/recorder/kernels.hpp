@@ -22,11 +22,12 @@ class Kernels {
   explicit Kernels(Store& store) : store_(store) {}
 
   Kernel find(gpu::Handle handle) {
-    const Kernel kernel = known_.find(key_of(handle));
-    if (kernel.epoch == store_.epoch() && kernel.generation == record::load(generation_)) [[likely]]
-      return kernel;
-    describe(handle);
-    return known_.find(key_of(handle));
+    for (bool described = false;; described = true) {
+      const Kernel kernel = known_.find(key_of(handle));
+      if (described || (kernel.epoch == store_.epoch() && kernel.generation == record::load(generation_))) [[likely]]
+        return kernel;
+      describe(handle);
+    }
   }
 
   // After a launch that succeeded. Returns the sizes of its small arguments.

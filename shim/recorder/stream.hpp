@@ -53,6 +53,7 @@ struct alignas(64) Stream {
   std::uint64_t last_work = 0;     // The newest operation that is not an event record or wait.
   std::uint64_t foreign_seen = 0;  // foreign_operations() at its last operation.
 
+  record::Position awaited{};    // The last event record that it was made to wait for.
   std::uint64_t syncs_seen = 0;  // The context's syncs when its last operation had been queued.
 
   // A marker that the stream's own users ask about now and then, so that a short list of nodes serves them.

@@ -97,6 +97,7 @@ Stream* Streams::stream(gpu::Handle handle, std::int32_t thread) {
     stream.submitting = stream.waiters = 0;
     stream.foreign_seen = 0;
     stream.milestone = {};
+    stream.awaited = {};
   }
   keys_[slot] = key;
   store(record_.header.streams_used, std::max<std::uint32_t>(record_.header.streams_used, slot + 1));

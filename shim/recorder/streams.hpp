@@ -24,8 +24,7 @@ class Streams {
   void note_created(gpu::Handle handle);
   void note_destroyed(gpu::Handle handle);
   bool exists(gpu::Handle handle) {
-    return key_of(handle) <= gpu::per_thread_stream ||
-           streams_by_key_.find(key_of(handle), streams_.end()) != streams_.end();
+    return key_of(handle) <= gpu::per_thread_stream || streams_by_key_.contains(key_of(handle));
   }
 
   // The handle is gone; the stream stays until its work has finished.

@@ -116,6 +116,7 @@ Submission::Submission(Thread& thread, Stream& stream, record::Call& call, Manne
     if (may_wait()) store(stream.waiters, stream.waiters + 1);
   }
   call.waits_for = stream.position(before_);
+  if (node_ != nullptr) thread.recorder.pool.prefetch(*node_);
   if (starts_) [[likely]]
     return;
   thread.leave_gates();
@@ -180,24 +181,25 @@ record::Position Submission::commit(record::Action action, const Details& detail
   thread_.leave_gates();
   const bool needs_end = node_ != nullptr && !in_run_ && manner_ != Manner::instant && manner_ != Manner::completes;
   record::Stream& shared = *stream_.shared;
+  const record::Nanoseconds now = record::roughly_now();  // The call may have been blocked for long.
   std::uint64_t sequence = 0;
   {
     const Locked locked(stream_.lock);
     sequence = stream_.queued() + 1;
     const bool idle = stream_.finished() + 1 == sequence;
-    if (node_ != nullptr) list(locked, sequence, details);
+    if (node_ != nullptr) list(locked, sequence, now, details);
     if (needs_end) node_->mark = Mark::pending;
     if (action != record::Action::event_record && action != record::Action::event_wait) stream_.last_work = sequence;
     if (action == record::Action::kernel) store(shared.kernels, shared.kernels + 1);
     if (starts_) store(stream_.covered, std::max(stream_.covered, before_));
     if (manner_ == Manner::instant && node_ != nullptr && stream_.covered + 1 == sequence)
       store(stream_.covered, sequence);
-    if (idle) store(shared.head_at, call_.invocation.began_at);
+    if (idle) store(shared.head_at, now);
     store(stream_.syncs_seen, stream_.context->syncs.load(std::memory_order_relaxed));
     store(shared.queued, sequence);
     if (manner_ == Manner::instant && idle) store(shared.finished, sequence);
     if (manner_ == Manner::completes) {
-      stream_.advance(locked, before_ + 1 == sequence ? sequence : before_, record::roughly_now());
+      stream_.advance(locked, before_ + 1 == sequence ? sequence : before_, now);
     }
     if (may_wait()) store(stream_.waiters, stream_.waiters - 1);
     if (!needs_end) --stream_.submitting;
@@ -209,7 +211,7 @@ record::Position Submission::commit(record::Action action, const Details& detail
   return stream_.position(sequence);
 }
 
-void Submission::list(const Locked& locked, std::uint64_t sequence, const Details& details) {
+void Submission::list(const Locked& locked, std::uint64_t sequence, record::Nanoseconds now, const Details& details) {
   node_->sequence = sequence;
   node_->behind = starts_ ? std::min<std::uint64_t>(sequence - before_, UINT16_MAX) : 0;
   node_->mark = starts_ ? Mark::start : manner_ == Manner::instant ? Mark::instant : Mark::none;
@@ -220,6 +222,7 @@ void Submission::list(const Locked& locked, std::uint64_t sequence, const Detail
   operation.thread = thread_.id;
   operation.position = stream_.position(sequence);
   operation.invocation = call_.invocation;
+  operation.invocation.began_at = now;
   operation.waits_for = details.waits_for;
   operation.legacy_sequence = record::follows_legacy(stream_.kind) ? stream_.foreign_seen : 0;
   operation.site = site_.native;

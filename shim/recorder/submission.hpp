@@ -47,7 +47,7 @@ class Submission {
   void prepare_order();
   void keep_markers_out(bool alone);
   Node* reserve(const Locked& locked);
-  void list(const Locked& locked, std::uint64_t sequence, const Details& details);
+  void list(const Locked& locked, std::uint64_t sequence, record::Nanoseconds now, const Details& details);
   void mark_end(std::uint64_t sequence);
 
   Thread& thread_;

@@ -15,7 +15,7 @@ bool repeats(const record::Call& call, const record::Call& previous) {
 Thread::Thread(Recorder& owner)
     : recorder(owner),
       id(static_cast<std::int32_t>(syscall(SYS_gettid))),
-      gates(owner.gates, id),
+      gates(owner.gates),
       slot_(claim_slot()),
       sites(owner.store, owner.python) {}
 
