@@ -5,6 +5,7 @@
 #include <charconv>
 #include <cmath>
 #include <nlohmann/json.hpp>
+#include <utility>
 
 #include "dump/error.hpp"
 #include "dump/fields.hpp"
@@ -115,9 +116,20 @@ std::string_view text_of(const Input& json) {
   return json.get_ref<const std::string&>();
 }
 
+std::uint64_t address_of(const Input& json) {
+  const std::string_view text = text_of(json);
+  require(text.starts_with("0x"), "an address");
+  std::uint64_t address = 0;
+  const auto [end, failure] = std::from_chars(text.begin() + 2, text.end(), address, 16);
+  require(failure == std::errc() && end == text.end(), "an address");
+  return address;
+}
+
 // Some tools write every number with a fraction.
 template <class T>
 T whole_number_of(const Input& json) {
+  // A double would round the largest numbers out of range.
+  if (json.is_number_unsigned() && std::in_range<T>(json.get<std::uint64_t>())) return json.get<T>();
   const double number = json.is_number() ? json.get<double>() : 0.5;
   require(number == std::floor(number) && number >= static_cast<double>(std::numeric_limits<T>::min()) &&
               number < static_cast<double>(std::numeric_limits<T>::max()) + 1,
@@ -144,9 +156,7 @@ void read(const Input& json, T&& target) {
     require(value.has_value(), "a word that this release knows");
     target = *value;
   } else if constexpr (std::is_same_v<Type, Hexadecimal>) {
-    const std::string_view text = text_of(json);
-    require(text.size() > 2 && std::from_chars(text.begin() + 2, text.end(), target.value, 16).ptr == text.end(),
-            "an address");
+    target.value = address_of(json);
   } else if constexpr (std::is_same_v<Type, Always>) {
     read(json, target.value);
   } else if constexpr (std::is_same_v<Type, bool>) {
@@ -201,7 +211,8 @@ void check_identity(const Input& json) {
   if (version == json.end() || *version != schema_version)
     throw Error("the dump is damaged: .schema_version is not valid");
   for (const char* name : {"process", "threads", "streams", "code"}) {
-    if (!json.contains(name)) throw Error(fmt::format("the dump is damaged: .{} is missing", name));
+    if (!json.contains(name) || json[name].is_null())
+      throw Error(fmt::format("the dump is damaged: .{} is missing", name));
   }
 }
 

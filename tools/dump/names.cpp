@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cctype>
 #include <cmath>
 
 namespace cuhang::dump {
@@ -27,12 +28,21 @@ std::size_t parameters_at(std::string_view symbol) {
   return npos;
 }
 
+// The keyword, and not the end of a name such as apply_operator.
+bool ends_with_operator(std::string_view text) {
+  constexpr std::string_view keyword = "operator";
+  if (!text.ends_with(keyword)) return false;
+  text.remove_suffix(keyword.size());
+  return text.empty() || (text.back() != '_' && std::isalnum(static_cast<unsigned char>(text.back())) == 0);
+}
+
 // Template arguments deeper than `levels` give way to `filler`.
 std::string fold(std::string_view name, int levels, std::string_view filler) {
   std::string folded;
   int depth = 0;
   for (const char c : name) {
-    const bool is_operator = depth <= levels && (folded.ends_with("operator") || folded.ends_with("operator<"));
+    const std::string_view before(folded.data(), folded.size() - (folded.ends_with('<') ? 1 : 0));
+    const bool is_operator = c == '<' && depth <= levels && ends_with_operator(before);
     if (c == '<' && !is_operator && ++depth == levels + 1) folded += filler;
     if (depth <= levels) folded += c;
     if (c == '>' && depth > 0) --depth;
@@ -62,11 +72,10 @@ std::string_view function_name(std::string_view symbol) {
   // Only a template's name has its return type in front.
   if (parameters == npos || !name.ends_with('>')) return name;
   const auto words = split_outside_brackets(name, " ");
-  const auto first = std::find_if(words.begin(), words.end() - 1, [](std::string_view word) {
-    return word.find("operator") != npos || word.ends_with(')');
-  });
-  return name.substr((first == words.begin() && !first->starts_with("decltype") ? words.front() : words.back()).data() -
-                     name.data());
+  // The name itself has a blank in "operator new", and in the "f() const::" before a method's lambda.
+  auto first = words.end() - 1;
+  while (first != words.begin() && (ends_with_operator(first[-1]) || first->starts_with("const::"))) --first;
+  return name.substr(first->data() - name.data());
 }
 
 std::string short_name(std::string_view symbol, std::size_t width) {

@@ -52,6 +52,15 @@ std::size_t end_of_runtime(const Code& code, const Stack& stack) {
 
 bool is_launch_stub(const Frame& frame) { return contains_any(frame.symbol, {"__device_stub_"}); }
 
+// nvcc makes a host function of the kernel's own name, which calls the stub. The stub's name holds the kernel's:
+// mangled, or for a template as it is.
+bool stands_for_kernel(const Frame& frame, const Frame& callee) {
+  if (!is_launch_stub(callee)) return false;
+  const std::string name = bare_name(frame.symbol);
+  const std::string stub = bare_name(callee.symbol);
+  return contains_any(stub, {std::to_string(name.size()) + name}) || stub.ends_with("__device_stub_" + name);
+}
+
 Owner owner_of(const Code& code, const Frame& frame) {
   if (frame.language == Language::python) {
     const bool library = is_installed_python(frame.file) || starts_with_any(frame.file, {"<frozen "}) ||
@@ -60,16 +69,16 @@ Owner owner_of(const Code& code, const Frame& frame) {
   }
   const std::string module = module_name(code, frame);
   if (module.starts_with("libcuhang")) return Owner::cuhang;
-  if (starts_with_any(
-          module, {"libcuda", "libnvidia-", "libcublas", "libcudnn", "libcufft", "libcurand", "libcusolver",
-                   "libcusparse", "libcupti", "libcutensor", "libnccl", "libnvrtc", "libnvJitLink", "libnvinfer"}) ||
+  if (starts_with_any(module, {"libcuda.so", "libcudart", "libcudadebugger", "libnvidia-", "libcublas", "libcudnn",
+                               "libcufft", "libcurand", "libcusolver", "libcusparse", "libcupti", "libcutensor",
+                               "libnccl", "libnvrtc", "libnvJitLink", "libnvinfer"}) ||
       is_launch_stub(frame) || starts_with_any(frame.symbol, {"libcudart_static_", "__cudart"}) ||
       contains_any(frame.file, {"/include/crt/", "/cuda_runtime.h", ".cudafe1.stub.c"})) {
     return Owner::cuda;
   }
-  if (module.empty() || frame.symbol == "_start" ||
+  if (module.empty() || module == "python" || frame.symbol == "_start" ||
       starts_with_any(module, {"libc.so", "libc-", "ld-", "libpthread", "libdl.", "libstdc++", "libgcc_s", "libgomp",
-                               "libomp", "libffi", "libpython", "python", "[vdso]"}) ||
+                               "libomp", "libffi", "libpython", "python3", "[vdso]"}) ||
       starts_with_any(function_name(frame.symbol),
                       {"std::", "__gnu_cxx::", "__gthread_", "execute_native_thread_routine"})) {
     return Owner::system;
@@ -91,11 +100,9 @@ std::vector<Owner> owners(const Code& code, const Stack& stack) {
   for (std::size_t i = 0; i < stack.size(); ++i) {
     const Frame& frame = code.frames[stack[i]];
     Owner owner = owner_of(code, frame);
-    // nvcc makes a host function of the kernel's own name, which calls the stub.
-    const bool stands_for_kernel = i > 0 && is_launch_stub(code.frames[stack[i - 1]]) &&
-                                   contains_any(code.frames[stack[i - 1]].symbol, {bare_name(frame.symbol)});
+    const bool is_kernel = i > 0 && stands_for_kernel(frame, code.frames[stack[i - 1]]);
     const bool in_runtime = i < runtime_end && frame.file.empty();
-    if ((owner == Owner::user || owner == Owner::framework) && (in_runtime || stands_for_kernel)) owner = Owner::cuda;
+    if ((owner == Owner::user || owner == Owner::framework) && (in_runtime || is_kernel)) owner = Owner::cuda;
     result.push_back(owner);
   }
   return result;
