@@ -35,6 +35,7 @@ std::string names_of(const Dump& dump, std::span<const Operation> candidates) {
     names.push_back(names.size() == most_names ? "..." : std::move(name));
     if (names.size() > most_names) break;
   }
+  if (names.empty()) return name_of(dump, candidates.front());
   return fmt::format("{}", fmt::join(names, " or "));
 }
 

@@ -35,14 +35,18 @@ class Assessor {
     return time <= dump_.taken_at;
   }
 
+  // Remembered, because every thread may ask about every stream.
+  bool is_meant_to_run(const Root& root) {
+    const auto [answer, is_new] = meant_to_run_.try_emplace(root.stream);
+    if (!is_new) return answer->second;
+    return answer->second = std::ranges::any_of(root.candidates, [&](const dump::Operation& operation) {
+             return operation.action == Action::kernel && is_ignored(dump_.settings, operation.name);
+           });
+  }
+
   // Returns whether something is left to wait for, or nothing ever was.
-  bool drop_ignored(std::vector<Root>& roots) const {
-    const auto meant_to_run = [&](const Root& root) {
-      return std::ranges::any_of(root.candidates, [&](const dump::Operation& operation) {
-        return operation.action == Action::kernel && is_ignored(dump_.settings, operation.name);
-      });
-    };
-    return std::erase_if(roots, meant_to_run) == 0 || !roots.empty();
+  bool drop_ignored(std::vector<Root>& roots) {
+    return std::erase_if(roots, [&](const Root& root) { return is_meant_to_run(root); }) == 0 || !roots.empty();
   }
 
   void weigh(Stall stall, Blockage blockage) {
@@ -109,6 +113,7 @@ class Assessor {
   double timeout_;
   double from_;
   Assessment result_;
+  std::map<const dump::Stream*, bool> meant_to_run_;
 };
 
 }  // namespace
