@@ -50,14 +50,17 @@ std::string quoted(std::string_view word) {
 
 void Page::line(std::string_view text) { text_ += printable(text.substr(0, text.find_last_not_of(' ') + 1)) + '\n'; }
 
-void Page::clipped(std::string_view text) {
+void Page::clipped(std::string_view raw) {
+  const std::string text = printable(raw);
   if (text.size() <= width) return line(text);
   std::size_t end = width - 3;
   while (end > 0 && (text[end] & 0xc0) == 0x80) --end;
-  line(std::string(text.substr(0, end)) + "...");
+  line(text.substr(0, end) + "...");
 }
 
-void Page::prose(std::string_view lead, std::string_view text) {
+void Page::prose(std::string_view lead, std::string_view raw) {
+  const std::string escaped = printable(raw);
+  std::string_view text = escaped;
   std::string start(lead);
   const std::size_t room = std::max<std::size_t>(width - std::min(width, lead.size()), 20);
   while (!text.empty()) {

@@ -20,10 +20,10 @@ class Page {
   void line(std::string_view text);
 
   // Cut off at the edge.
-  void clipped(std::string_view text);
+  void clipped(std::string_view raw);
 
   // Broken at blanks. The lines after the first are indented as far as `lead` reaches.
-  void prose(std::string_view lead, std::string_view text);
+  void prose(std::string_view lead, std::string_view raw);
 
   // At most one empty line in a row.
   void gap();

@@ -90,11 +90,10 @@ void write_queue(Page& page, const dump::Dump& dump, const dump::Verdict& verdic
     row("finished", list_text(dump, std::span(stream.operations).first(stream.operations.size() - rest.size()),
                               stream.finished, true));
   }
-  std::uint64_t reached = stream.finished;
-  if (!rest.empty() && rest.front().dropped_before != 0) {
-    row("unknown", fmt::format("{} that the record had no room for", dump::count_text(rest.front().dropped_before)));
-    reached += rest.front().dropped_before;
-  }
+  const std::uint64_t dropped =
+      rest.empty() ? stream.queued - std::min(stream.queued, stream.finished) : rest.front().dropped_before;
+  if (dropped != 0) row("unknown", fmt::format("{} that the record had no room for", dump::count_text(dropped)));
+  std::uint64_t reached = stream.finished + dropped;
   while (!rest.empty()) {
     const auto other = std::find_if(rest.begin(), rest.end(),
                                     [&](const Operation& each) { return each.progress != rest.front().progress; });

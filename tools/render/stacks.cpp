@@ -66,7 +66,7 @@ void write_foreign(Page& page, const Code& code, std::span<const std::size_t> fr
   if (last_named != nullptr) --count;
   if (count != 0)
     page.prose(indent, fmt::format("[{} frame{} in {}]", count, count == 1 ? "" : "s", fmt::join(origins, ", ")));
-  if (last_named != nullptr) page.line(indent + frame_text(code, *last_named, false));
+  if (last_named != nullptr) page.clipped(indent + frame_text(code, *last_named, false));
 }
 
 std::string state_text(const Thread& thread) {
@@ -122,7 +122,7 @@ void write_stack(Page& page, const Code& code, std::size_t stack, const std::str
     while (at < end) {
       const std::size_t own = std::find(owners.begin() + at, owners.begin() + end, Owner::user) - owners.begin();
       write_foreign(page, code, frames.subspan(at, own - at), std::span(owners).subspan(at), indent);
-      if (own < end) page.line(indent + frame_text(code, code.frames[frames[own]], false));
+      if (own < end) page.clipped(indent + frame_text(code, code.frames[frames[own]], false));
       at = own + 1;
     }
   };
@@ -142,13 +142,13 @@ void write_stack(Page& page, const Code& code, std::size_t stack, const std::str
 void write_place(Page& page, const Code& code, std::optional<std::size_t> stack, const std::string& indent) {
   constexpr std::size_t most_callers = 2;
   const dump::Place place = dump::user_place(code, stack);
-  const char* lead = "at";
+  const char* lead = "at ";
   for (const auto* frames : {&place.python, &place.native}) {
     if (frames->empty()) continue;
-    page.line(fmt::format("{}{} {}", indent, std::exchange(lead, "->"), frame_text(code, *frames->front(), false)));
+    page.prose(indent + std::exchange(lead, "-> "), frame_text(code, *frames->front(), false));
     if (!frames->front()->source.empty()) page.clipped(indent + "   | " + frames->front()->source);
     for (const Frame* caller : std::span(*frames).subspan(1, std::min(frames->size() - 1, most_callers))) {
-      page.line(fmt::format("{}   from {}", indent, frame_text(code, *caller, false)));
+      page.prose(indent + "   from ", frame_text(code, *caller, false));
     }
   }
 }
