@@ -73,7 +73,8 @@ bool set_duration(Settings& settings, Text value, const Surroundings& /*unused*/
 
 bool set_directory(Settings& settings, Text value, const Surroundings& surroundings) {
   if (value.starts_with('/')) return join(settings.directory, value);
-  for (const auto* variable = surroundings.environment; value.starts_with("~/") && *variable != nullptr; ++variable) {
+  const bool at_home = value == "~" || value.starts_with("~/");
+  for (const auto* variable = surroundings.environment; at_home && *variable != nullptr; ++variable) {
     if (Text(*variable).starts_with("HOME=")) {
       return join(settings.directory, *variable + 5, "", {value.data() + 1, value.size() - 1});
     }
@@ -130,9 +131,12 @@ std::size_t edit_distance(Text typed, Text known) {
   return row[known.size()];
 }
 
+// A name that was cut short or spelt out is far from the right one, but begins like it.
 const Variable& nearest_variable(Text name) {
+  constexpr std::size_t start = prefix.size() + 3;
   return *std::ranges::min_element(variables, {}, [&](const Variable& known) {
-    return name.size() > prefix.size() && known.name.starts_with(name) ? 0 : edit_distance(name, known.name);
+    const bool begins_alike = name.size() >= start && strncasecmp(name.data(), known.name.data(), start) == 0;
+    return std::pair(!begins_alike, edit_distance(name, known.name));
   });
 }
 
