@@ -19,6 +19,8 @@ endif
 cuda_headers_dep = declare_dependency(compile_args: toolkit_root == '/usr' ? [] : ['-isystem' + toolkit_root / 'include'])
 cpp.has_header('cuda.h', dependencies: cuda_headers_dep, required: true)
 
+subdir('unit')
+subdir('table')
 subdir('fake_driver')
 subdir('programs')
 subdir('e2e')
