@@ -46,9 +46,10 @@ std::string list_text(const dump::Dump& dump, std::span<const Operation> operati
   }
   if (from_end) std::ranges::reverse(groups);
   std::vector<std::string> words;
+  words.reserve(groups.size());
   for (const auto& [label, count] : groups)
     words.push_back(count == 1 ? label : fmt::format("{} x{}", label, dump::count_text(count)));
-  const std::string text = fmt::format("{}", fmt::join(words, ", "));
+  std::string text = fmt::format("{}", fmt::join(words, ", "));
   if (shown >= total) return text;
   return fmt::format("{}{}{} ({} in all)", from_end ? "... " : "", text, from_end ? "" : " ...",
                      dump::count_text(total));
