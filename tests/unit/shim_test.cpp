@@ -1,5 +1,6 @@
 // The shim's settings and containers, and its record as the collector reads it.
 #include <random>
+#include <set>
 #include <thread>
 #include <unordered_map>
 
@@ -120,7 +121,8 @@ TEST(HandleMap, AgreesWithTheStandardMap) {
     const std::uint64_t key = (1 + random() % 700) << 8;
     const std::uint64_t value = random();
     const auto held = model.contains(key) ? std::optional(model[key]) : std::nullopt;
-    ASSERT_EQ(map.find(key, 42), held.value_or(42));
+    ASSERT_EQ(map.find(key), held.value_or(0));
+    ASSERT_EQ(map.contains(key), held.has_value());
     if (round % 30'000 == 0) {
       map.clear();
       model.clear();
@@ -229,10 +231,10 @@ TEST_F(Store, CountsWhatItHasNoRoomFor) {
 
 TEST(Gate, StaysClosedUntilEveryHolderHasLetGo) {
   recorder::Gates gates;
-  recorder::GateUser visitor(gates, 0);
-  recorder::GateUser holder(gates, 1);
+  recorder::GateUser visitor(gates);
+  recorder::GateUser holder(gates);
   {
-    recorder::GateUser ending(gates, 2);
+    recorder::GateUser ending(gates);
     holder.close(gate::markers);
     holder.close(gate::markers);
     ending.close(gate::markers);
@@ -254,9 +256,18 @@ TEST(Gate, DoesNotCloseItsNeighbours) {
   }
 }
 
+TEST(Gate, GivesOutEachLaneOnceAndThenTheSharedOne) {
+  recorder::Gates gates;
+  std::set<unsigned> lanes;
+  while (const unsigned lane = gates.claim_lane()) ASSERT_TRUE(lanes.insert(lane).second);
+  ASSERT_FALSE(lanes.empty());
+  gates.give_up_lane(*lanes.rbegin());
+  EXPECT_EQ(gates.claim_lane(), *lanes.rbegin());
+}
+
 TEST(Gate, ClosesEvenIfSomeoneNeverLeaves) {
   recorder::Gates gates;
-  ASSERT_TRUE(gates.enter(gate::handles, 21));
+  ASSERT_TRUE(gates.enter(gate::handles, gates.claim_lane()));
   gates.close(gate::handles);
   EXPECT_FALSE(gates.enter(gate::handles, 0));
   gates.open(gate::handles);
@@ -265,12 +276,13 @@ TEST(Gate, ClosesEvenIfSomeoneNeverLeaves) {
 
 TEST(Gate, LetsThoseInsideLeaveBeforeItHasClosed) {
   recorder::Gates gates;
-  ASSERT_TRUE(gates.enter(gate::queries, 21));
+  const unsigned lane = gates.claim_lane();
+  ASSERT_TRUE(gates.enter(gate::queries, lane));
   std::atomic<bool> left = false;
   const std::jthread visitor([&] {
     while (!gates.closed(gate::queries)) std::this_thread::yield();
     left = true;
-    gates.leave(gate::queries, 21);
+    gates.leave(gate::queries, lane);
   });
   // On a busy machine the gate may rightly lose patience first.
   const record::Nanoseconds deadline = record::roughly_now() + recorder::Gates::patience;
