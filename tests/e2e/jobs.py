@@ -66,6 +66,10 @@ class Job:
         self.until(lambda: self.process.poll() is not None, "exit")
         return self.process.returncode
 
+    def assert_undisturbed(self, stdout: str, status: int = 0) -> None:
+        assert (self.status(), self.stdout, self.stderr) == (status, stdout, ""), self.process.args
+        assert not self.dump_folder.exists()
+
     def dump_files(self) -> list[Path]:
         return sorted(self.dump_folder.glob("*/[!.]*.json"))
 

@@ -15,8 +15,8 @@ OUTCOMES = {
 
 
 def assert_undisturbed(job, program):
-    assert (job.status(), job.stdout, job.stderr) == (*OUTCOMES[program], "")
-    assert not job.dump_folder.exists()
+    status, stdout = OUTCOMES[program]
+    job.assert_undisturbed(stdout, status)
 
 
 @pytest.mark.parametrize("program", OUTCOMES)

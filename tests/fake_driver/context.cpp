@@ -6,6 +6,7 @@
 
 #include "capture.hpp"
 #include "driver.hpp"
+#include "locks.hpp"
 #include "pool.hpp"
 
 namespace cuhang::fake {
@@ -45,7 +46,7 @@ void begin_life(CUcontext handle, CUdevice device) {
 void end_life(CUcontext handle) {
   if (!is_alive(handle)) return;
   Context& context = *handle->life;
-  // The documentation promises neither, so one driver waits for unfinished work and the other drops it.
+  // The driver of CUDA 13 was measured to wait. The documentation does not promise it, so the old one drops the work.
   if (driver_version >= 13000) wait_for(unfinished_in(context));
   context.alive = false;
   abandon_work(context);
@@ -154,6 +155,10 @@ CUresult cuCtxGetDevice_v2(CUdevice* device, CUcontext context) {
 
 CUresult cuCtxGetId(CUcontext context, unsigned long long* id) {
   return serve([&] { *id = context_or_current(context).id; });
+}
+
+CUresult cuCtxSetLimit(CUlimit /*limit*/, size_t /*value*/) {
+  return serve([&] { wait_exclusively(current_context()); });
 }
 
 CUresult cuCtxSynchronize() {

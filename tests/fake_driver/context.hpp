@@ -20,6 +20,9 @@ struct Context {
   CUdevice device = 0;
   std::uint64_t id = 0;
   bool alive = true;
+  bool has_writer = false;
+  int readers = 0;
+  bool hogged = false;  // A kernel holds every multiprocessor.
   std::shared_ptr<Queue> legacy;
   std::map<CUdeviceptr, std::size_t> allocations;
 };

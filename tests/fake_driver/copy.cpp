@@ -1,4 +1,5 @@
 // Work on memory: copies, memsets, and writes of and waits for a value.
+// So that a test can hang one, a write to address zero never finishes.
 #include <algorithm>
 #include <atomic>
 #include <cstdint>
@@ -6,6 +7,7 @@
 
 #include "copy.hpp"
 #include "driver.hpp"
+#include "memory.hpp"
 #include "stream.hpp"
 
 namespace cuhang::fake {
@@ -13,16 +15,16 @@ namespace {
 
 Work copy_work(void* to, const void* from, size_t bytes) {
   return [=] {
-    std::memmove(to, from, bytes);
-    return true;
+    if (to != nullptr) std::memmove(to, from, bytes);
+    return to != nullptr;
   };
 }
 
 template <class Word>
 Work fill_work(CUdeviceptr to, Word value, size_t count) {
   return [=] {
-    std::fill_n(host_pointer<Word>(to), count, value);
-    return true;
+    if (to != 0) std::fill_n(host_pointer<Word>(to), count, value);
+    return to != 0;
   };
 }
 
@@ -36,23 +38,37 @@ bool satisfies(std::uint32_t word, std::uint32_t value, unsigned flags) {
 }
 
 CUresult queue_work(CUstream stream, const Work& work, const char* call = __builtin_FUNCTION()) {
-  return serve([&] { submit(*queue_of(stream), work); }, call);
+  return serve([&] { submit(stream, work); }, call);
+}
+
+void wait_holding_locks(CUstream stream, const Work& copy) {
+  const StreamLock lock(queue_of(stream));
+  wait_for({submit(lock, {copy})});
+}
+
+void copy_and_wait(CUstream stream, const Work& copy, const void* host_side) {
+  if (is_pageable(host_side)) return wait_holding_locks(stream, copy);
+  wait_for({submit(stream, copy)});
 }
 
 }  // namespace
 
-CUresult copy_and_wait(CUstream stream, void* to, const void* from, size_t bytes) {
-  return serve([&] { wait_for({submit(*queue_of(stream), copy_work(to, from, bytes))}); });
+CUresult copy_to_device(CUstream stream, CUdeviceptr to, const void* from, size_t bytes) {
+  return serve([&] { copy_and_wait(stream, copy_work(host_pointer<void>(to), from, bytes), from); });
+}
+
+CUresult copy_to_host(CUstream stream, void* to, CUdeviceptr from, size_t bytes) {
+  return serve([&] { copy_and_wait(stream, copy_work(to, host_pointer<void>(from), bytes), to); });
 }
 
 extern "C" {
 
 CUresult cuMemcpyHtoD_v2(CUdeviceptr to, const void* from, size_t bytes) {
-  return copy_and_wait(CU_STREAM_LEGACY, host_pointer<void>(to), from, bytes);
+  return copy_to_device(CU_STREAM_LEGACY, to, from, bytes);
 }
 
 CUresult cuMemcpyDtoH_v2(void* to, CUdeviceptr from, size_t bytes) {
-  return copy_and_wait(CU_STREAM_LEGACY, to, host_pointer<void>(from), bytes);
+  return copy_to_host(CU_STREAM_LEGACY, to, from, bytes);
 }
 
 CUresult cuMemcpyHtoDAsync_v2(CUdeviceptr to, const void* from, size_t bytes, CUstream stream) {
@@ -60,10 +76,18 @@ CUresult cuMemcpyHtoDAsync_v2(CUdeviceptr to, const void* from, size_t bytes, CU
 }
 
 CUresult cuMemcpyDtoHAsync_v2(void* to, CUdeviceptr from, size_t bytes, CUstream stream) {
-  return queue_work(stream, copy_work(to, host_pointer<void>(from), bytes));
+  return serve([&] {
+    const Work copy = copy_work(to, host_pointer<void>(from), bytes);
+    if (is_pageable(to)) return wait_holding_locks(stream, copy);
+    submit(stream, copy);
+  });
 }
 
 CUresult cuMemcpyAsync(CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstream stream) {
+  return queue_work(stream, copy_work(host_pointer<void>(to), host_pointer<void>(from), bytes));
+}
+
+CUresult cuMemcpyDtoDAsync_v2(CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstream stream) {
   return queue_work(stream, copy_work(host_pointer<void>(to), host_pointer<void>(from), bytes));
 }
 

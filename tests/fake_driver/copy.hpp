@@ -6,6 +6,7 @@
 
 namespace cuhang::fake {
 
-CUresult copy_and_wait(CUstream stream, void* to, const void* from, std::size_t bytes);
+CUresult copy_to_device(CUstream stream, CUdeviceptr to, const void* from, std::size_t bytes);
+CUresult copy_to_host(CUstream stream, void* to, CUdeviceptr from, std::size_t bytes);
 
 }  // namespace cuhang::fake

@@ -15,7 +15,6 @@ namespace {
 enum class Phase { fresh, initialized, forked };
 
 std::atomic<Phase> phase = Phase::fresh;
-bool driver_locked = false;
 
 std::condition_variable& changed() {
   static auto* const condition = new std::condition_variable;
@@ -48,19 +47,17 @@ void block_if_asked(const char* call) {
   for (;;) pause();
 }
 
+Delay::Delay(const char* call) {
+  static const char* const delayed = std::getenv("FAKE_CUDA_DELAY");
+  asked_ = delayed != nullptr && std::strcmp(delayed, call) == 0;
+  if (asked_) usleep(300);
+}
+
+Delay::~Delay() {
+  if (asked_) usleep(300);
+}
+
 bool initialized() { return phase == Phase::initialized; }
-
-DriverLock::DriverLock() {
-  wait_until([] { return !driver_locked; });
-  driver_locked = true;
-}
-
-DriverLock::~DriverLock() {
-  driver_locked = false;
-  wake_waiters();
-}
-
-bool DriverLock::held() { return driver_locked; }
 
 extern "C" CUresult cuInit(unsigned flags) {
   block_if_asked("cuInit");

@@ -30,11 +30,24 @@ void wake_waiters();
 void block_if_asked(const char* call);
 bool initialized();
 
+// Makes the call that a test names start late and return late.
+class Delay {
+ public:
+  explicit Delay(const char* call);
+  ~Delay();
+  Delay(const Delay&) = delete;
+  Delay& operator=(const Delay&) = delete;
+
+ private:
+  bool asked_;
+};
+
 // Runs the body of an exported call, which succeeds unless it returns a result or throws a Failure.
 template <class Body>
 CUresult serve(const Body& body, const char* call = __builtin_FUNCTION()) {
   block_if_asked(call);
   if (!initialized()) return CUDA_ERROR_NOT_INITIALIZED;
+  const Delay delay(call);
   const std::lock_guard hold(state_mutex());
   try {
     if constexpr (std::is_void_v<decltype(body())>) {
@@ -47,17 +60,6 @@ CUresult serve(const Body& body, const char* call = __builtin_FUNCTION()) {
     return failure.result;
   }
 }
-
-// The driver's lock as a program can observe it: a free holds it, and whatever queues work waits for it.
-class DriverLock {
- public:
-  DriverLock();
-  ~DriverLock();
-  DriverLock(const DriverLock&) = delete;
-  DriverLock& operator=(const DriverLock&) = delete;
-
-  static bool held();
-};
 
 template <class T>
 T* host_pointer(CUdeviceptr address) {

@@ -28,22 +28,24 @@ Position position_of(CUevent event) {
   return event->position;
 }
 
-void record(CUevent event, Queue& queue) {
+void record(CUevent event, CUstream stream) {
+  const StreamLock lock(queue_of(stream));
+  const Queue& queue = lock.queue();
   require_same_context(event, queue);
-  event->position = queue.capture ? Position{} : submit(queue, nothing);
+  event->position = queue.capture ? Position{} : submit(lock, {.work = nothing, .takes_room = false});
   event->capture = queue.capture;
 }
 
-void wait_in(Queue& queue, const CUevent_st& event) {
+void wait_in(CUstream stream, const CUevent_st& event) {
+  const StreamLock lock(queue_of(stream));
+  Queue& queue = lock.queue();
   if (event.capture) {
     require(!event.capture->members.empty(), CUDA_ERROR_INVALID_VALUE);
     join_capture(queue, event.capture);
     return;
   }
   require(!queue.capture, CUDA_ERROR_STREAM_CAPTURE_ISOLATION);
-  forbid_implicit_dependency(queue);
-  // A copy, as the event may be recorded again while this call waits for room.
-  enqueue(queue, nothing, Position(event.position));
+  submit(lock, {nothing, {event.position}});
 }
 
 }  // namespace
@@ -55,7 +57,10 @@ void require_same_context(CUevent event, const Queue& queue) {
 extern "C" {
 
 CUresult cuEventCreate(CUevent* event, unsigned /*flags*/) {
-  return serve([&] { *event = Pool<CUevent_st>::take({&current_context()}); });
+  return serve([&] {
+    const ContextLock lock(current_context());
+    *event = Pool<CUevent_st>::take({&current_context()});
+  });
 }
 
 CUresult cuEventDestroy_v2(CUevent event) {
@@ -63,11 +68,11 @@ CUresult cuEventDestroy_v2(CUevent event) {
 }
 
 CUresult cuEventRecord(CUevent event, CUstream stream) {
-  return serve([&] { record(event, *queue_of(stream)); });
+  return serve([&] { record(event, stream); });
 }
 
 CUresult cuEventRecordWithFlags(CUevent event, CUstream stream, unsigned /*flags*/) {
-  return serve([&] { record(event, *queue_of(stream)); });
+  return serve([&] { record(event, stream); });
 }
 
 CUresult cuEventQuery(CUevent event) {
@@ -83,7 +88,7 @@ CUresult cuEventSynchronize(CUevent event) {
 }
 
 CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned /*flags*/) {
-  return serve([&] { wait_in(*queue_of(stream), checked(event)); });
+  return serve([&] { wait_in(stream, checked(event)); });
 }
 
 }  // extern "C"

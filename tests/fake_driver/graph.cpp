@@ -31,7 +31,7 @@ CUresult cuGraphInstantiateWithFlags(CUgraphExec* executable, CUgraph graph, uns
 }
 
 CUresult cuGraphLaunch(CUgraphExec executable, CUstream stream) {
-  return serve([&] { submit(*queue_of(stream), one_after_another(executable->nodes)); });
+  return serve([&] { submit(stream, one_after_another(executable->nodes)); });
 }
 
 CUresult cuGraphExecDestroy(CUgraphExec executable) {

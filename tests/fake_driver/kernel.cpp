@@ -5,6 +5,7 @@
 #include <optional>
 #include <sstream>
 
+#include "context.hpp"
 #include "driver.hpp"
 
 namespace cuhang::fake {
@@ -15,6 +16,7 @@ using Clock = std::chrono::steady_clock;
 Behaviour behaviour_named(const std::string& word) {
   if (word == "add") return Behaviour::add;
   if (word == "sleep") return Behaviour::sleep;
+  if (word == "hog") return Behaviour::hog;
   require(word == "spin", CUDA_ERROR_INVALID_IMAGE);
   return Behaviour::spin;
 }
@@ -26,25 +28,44 @@ Work sleep_for(std::chrono::milliseconds duration) {
   };
 }
 
+Kernel parse_kernel(const std::string& description, const std::string& name) {
+  std::istringstream fields(description);
+  std::string field;
+  std::getline(fields, field, ',');
+  Kernel kernel{behaviour_named(field), name, {sizeof(int*), sizeof(int)}};
+  while (std::getline(fields, field, ',')) kernel.parameter_sizes.push_back(std::stoul(field));
+  return kernel;
+}
+
+Work body_of(Behaviour behaviour, void** parameters) {
+  int* const word = parameters != nullptr ? *static_cast<int**>(parameters[0]) : nullptr;
+  const int value = parameters != nullptr ? *static_cast<int*>(parameters[1]) : 0;
+  if (behaviour == Behaviour::sleep) return sleep_for(std::chrono::milliseconds(value));
+  if (behaviour != Behaviour::add) return [=] { return word != nullptr && std::atomic_ref(*word) == value; };
+  return [=] {
+    if (word != nullptr) std::atomic_ref(*word) += value;
+    return true;
+  };
+}
+
 }  // namespace
 
 std::vector<Kernel> parse_image(const void* image) {
   require(image != nullptr, CUDA_ERROR_INVALID_VALUE);
   std::istringstream text(static_cast<const char*>(image));
   std::vector<Kernel> kernels;
-  for (std::string behaviour, name; text >> behaviour >> name;) kernels.push_back({behaviour_named(behaviour), name});
+  for (std::string description, name; text >> description >> name;) kernels.push_back(parse_kernel(description, name));
   require(!kernels.empty(), CUDA_ERROR_INVALID_IMAGE);
   return kernels;
 }
 
-Work kernel_work(Behaviour behaviour, void** parameters) {
-  int* const word = parameters != nullptr ? *static_cast<int**>(parameters[0]) : nullptr;
-  const int value = parameters != nullptr ? *static_cast<int*>(parameters[1]) : 0;
-  if (behaviour == Behaviour::sleep) return sleep_for(std::chrono::milliseconds(value));
-  if (behaviour == Behaviour::spin) return [=] { return word != nullptr && std::atomic_ref(*word) == value; };
-  return [=] {
-    if (word != nullptr) std::atomic_ref(*word) += value;
-    return true;
+Work kernel_work(Behaviour behaviour, void** parameters, Context& context) {
+  return [behaviour, &context, body = body_of(behaviour, parameters), begun = false]() mutable {
+    begun = begun || !context.hogged;
+    if (!begun) return false;
+    const bool finished = body();
+    if (behaviour == Behaviour::hog) context.hogged = !finished;
+    return finished;
   };
 }
 

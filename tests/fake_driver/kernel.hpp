@@ -1,9 +1,10 @@
 // Kernels are behaviours of the host. An image is text: a behaviour and a kernel's name on each line.
-// Every kernel takes `(int* word, int value)`.
+// Every kernel takes `(int* word, int value)`. The sizes of further parameters may follow the behaviour: `spin,4,8`.
 //
 //   add NAME     adds the value to the word, if there is one, and finishes at once
 //   sleep NAME   takes that many milliseconds
 //   spin NAME    runs until the word holds the value; for ever if there is no word
+//   hog NAME     the same, and it holds every multiprocessor, so that no other kernel of its context can begin
 #pragma once
 
 #include <cuda.h>
@@ -15,15 +16,16 @@
 
 namespace cuhang::fake {
 
-enum class Behaviour { add, sleep, spin };
+enum class Behaviour { add, sleep, spin, hog };
 
 struct Kernel {
   Behaviour behaviour = Behaviour::add;
   std::string name;
+  std::vector<std::size_t> parameter_sizes;
 };
 
 std::vector<Kernel> parse_image(const void* image);
-Work kernel_work(Behaviour behaviour, void** parameters);
+Work kernel_work(Behaviour behaviour, void** parameters, Context& context);
 
 }  // namespace cuhang::fake
 
@@ -32,4 +34,5 @@ struct CUfunc_st {
   cuhang::fake::Kernel kernel;
   bool loaded = false;
   cuhang::fake::Context* context = nullptr;  // Null for a CUkernel, which serves every context.
+  CUlibrary library = nullptr;               // Of a CUkernel.
 };

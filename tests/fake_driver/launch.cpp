@@ -44,7 +44,8 @@ void launch(const CUlaunchConfig& config, CUfunction function, void** parameters
   CUevent started = launch_completion_event(config);
   if (started != nullptr) require_same_context(started, *queue);
 
-  const Position position = submit(*queue, kernel_work(function->kernel.behaviour, parameters));
+  const Position position =
+      submit(config.hStream, kernel_work(function->kernel.behaviour, parameters, *queue->context));
   if (started != nullptr) {
     started->position = {position.queue, position.sequence, true};
     started->capture = queue->capture;
@@ -92,7 +93,7 @@ CUresult cuLaunchKernelEx(const CUlaunchConfig* config, CUfunction function, voi
 }
 
 CUresult cuLaunchHostFunc(CUstream stream, CUhostFn function, void* data) {
-  return serve([&] { submit(*queue_of(stream), host_function_work(function, data)); });
+  return serve([&] { submit(stream, host_function_work(function, data)); });
 }
 
 }  // extern "C"

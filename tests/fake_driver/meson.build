@@ -3,7 +3,8 @@ fake_driver_deps = [cuda_headers_dep, dependency('threads'), cpp.find_library('d
 fake_driver_core = static_library(
   'fake_driver_core',
   'capture.cpp', 'context.cpp', 'copy.cpp', 'device.cpp', 'driver.cpp', 'errors.cpp', 'event.cpp', 'graph.cpp',
-  'kernel.cpp', 'launch.cpp', 'lookup.cpp', 'memory.cpp', 'module.cpp', 'per_thread.cpp', 'queue.cpp', 'stream.cpp',
+  'kernel.cpp', 'launch.cpp', 'locks.cpp', 'lookup.cpp', 'memory.cpp', 'module.cpp', 'per_thread.cpp', 'queue.cpp',
+  'stream.cpp',
   dependencies: fake_driver_deps,
   pic: true,
 )

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <cstdlib>
+#include <map>
 #include <string>
 #include <utility>
 #include <vector>
@@ -10,6 +11,7 @@
 #include "context.hpp"
 #include "driver.hpp"
 #include "kernel.hpp"
+#include "locks.hpp"
 #include "pool.hpp"
 
 struct CUmod_st {
@@ -18,6 +20,7 @@ struct CUmod_st {
 
 struct CUlib_st {
   std::vector<CUfunction> kernels;
+  std::map<cuhang::fake::Context*, std::vector<CUfunction>> functions;  // Where it has been loaded.
 };
 
 namespace cuhang::fake {
@@ -61,10 +64,20 @@ const Kernel& kernel_of(CUfunction function, bool library_kernel = false) {
 
 const Kernel& kernel_of(CUkernel kernel) { return kernel_of(reinterpret_cast<CUfunction>(kernel), true); }
 
-void describe_parameter(const Kernel& /*all_alike*/, size_t index, size_t* offset, size_t* size) {
-  require(index < 2, CUDA_ERROR_INVALID_VALUE);
-  *offset = index == 0 ? 0 : sizeof(int*);
-  if (size != nullptr) *size = index == 0 ? sizeof(int*) : sizeof(int);
+const std::vector<CUfunction>& load_into(Context& context, CUlib_st& library) {
+  if (!library.functions.contains(&context)) wait_exclusively(context);
+  std::vector<CUfunction>& functions = library.functions[&context];
+  if (!functions.empty()) return functions;
+  for (CUfunction kernel : library.kernels)
+    functions.push_back(Pool<CUfunc_st>::take({kernel->kernel, true, &context}));
+  return functions;
+}
+
+void describe_parameter(const Kernel& kernel, size_t index, size_t* offset, size_t* size) {
+  require(index < kernel.parameter_sizes.size(), CUDA_ERROR_INVALID_VALUE);
+  *offset = 0;
+  for (size_t i = 0; i < index; ++i) *offset += (kernel.parameter_sizes[i] + 7) / 8 * 8;
+  if (size != nullptr) *size = kernel.parameter_sizes[index];
 }
 
 }  // namespace
@@ -73,7 +86,10 @@ extern "C" {
 
 CUresult cuModuleLoadData(CUmodule* module, const void* image) {
   open_compile_cache();
-  return serve([&] { *module = Pool<CUmod_st>::take({load(image, &current_context())}); });
+  return serve([&] {
+    wait_exclusively(current_context());
+    *module = Pool<CUmod_st>::take({load(image, &current_context())});
+  });
 }
 
 CUresult cuModuleGetFunction(CUfunction* function, CUmodule module, const char* name) {
@@ -82,6 +98,7 @@ CUresult cuModuleGetFunction(CUfunction* function, CUmodule module, const char* 
 
 CUresult cuModuleUnload(CUmodule module) {
   return serve([&] {
+    wait_for(unfinished_in(*module->functions.front()->context));
     unload(module->functions);
     Pool<CUmod_st>::give_back(module);
   });
@@ -91,15 +108,27 @@ CUresult cuLibraryLoadData(CUlibrary* library, const void* image, CUjit_option* 
                            unsigned /*jit_count*/, CUlibraryOption* /*options*/, void** /*values*/,
                            unsigned /*count*/) {
   open_compile_cache();
-  return serve([&] { *library = Pool<CUlib_st>::take({load(image, nullptr)}); });
+  return serve([&] {
+    *library = Pool<CUlib_st>::take({load(image, nullptr)});
+    for (CUfunction kernel : (*library)->kernels) kernel->library = *library;
+  });
 }
 
 CUresult cuLibraryGetKernel(CUkernel* kernel, CUlibrary library, const char* name) {
   return serve([&] { *kernel = reinterpret_cast<CUkernel>(find(library->kernels, name)); });
 }
 
+CUresult cuKernelGetFunction(CUfunction* function, CUkernel kernel) {
+  return serve([&] {
+    const char* name = kernel_of(kernel).name.c_str();
+    *function = find(load_into(current_context(), *reinterpret_cast<CUfunction>(kernel)->library), name);
+  });
+}
+
 CUresult cuLibraryUnload(CUlibrary library) {
   return serve([&] {
+    wait_exclusively(current_context());
+    for (const auto& loaded : library->functions) unload(loaded.second);
     unload(library->kernels);
     Pool<CUlib_st>::give_back(library);
   });

@@ -79,6 +79,10 @@ CUresult cuMemcpyAsync_ptsz(CUdeviceptr to, CUdeviceptr from, size_t bytes, CUst
   return cuMemcpyAsync(to, from, bytes, own(stream));
 }
 
+CUresult cuMemcpyDtoDAsync_v2_ptsz(CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstream stream) {
+  return cuMemcpyDtoDAsync_v2(to, from, bytes, own(stream));
+}
+
 CUresult cuMemsetD8Async_ptsz(CUdeviceptr to, unsigned char value, size_t count, CUstream stream) {
   return cuMemsetD8Async(to, value, count, own(stream));
 }
@@ -103,11 +107,11 @@ CUresult cuLaunchKernelEx_ptsz(const CUlaunchConfig* config, CUfunction function
 }
 
 CUresult cuMemcpyHtoD_v2_ptds(CUdeviceptr to, const void* from, size_t bytes) {
-  return copy_and_wait(CU_STREAM_PER_THREAD, host_pointer<void>(to), from, bytes);
+  return copy_to_device(CU_STREAM_PER_THREAD, to, from, bytes);
 }
 
 CUresult cuMemcpyDtoH_v2_ptds(void* to, CUdeviceptr from, size_t bytes) {
-  return copy_and_wait(CU_STREAM_PER_THREAD, to, host_pointer<void>(from), bytes);
+  return copy_to_host(CU_STREAM_PER_THREAD, to, from, bytes);
 }
 
 CUresult cuMemsetD8_v2_ptds(CUdeviceptr to, unsigned char value, size_t count) {

@@ -8,6 +8,7 @@
 
 #include "context.hpp"
 #include "driver.hpp"
+#include "locks.hpp"
 
 namespace cuhang::fake {
 namespace {
@@ -62,11 +63,11 @@ bool try_to_finish(Queue& queue, Operation& operation) {
 }
 
 void wait_for_room(Queue& queue) {
-  const auto has_room = [&] { return !DriverLock::held() && queue.pending.size() < Queue::capacity; };
+  const auto has_room = [&] { return queue.entries < Queue::capacity; };
   if (has_room()) return;
-  ++queue.blocked_callers;
+  queue.caller_awaits_room = true;
   wait_until(has_room);
-  --queue.blocked_callers;
+  queue.caller_awaits_room = false;
   wake_waiters();
 }
 
@@ -115,13 +116,14 @@ std::vector<Position> implicitly_before(const Queue& queue) {
   return {{legacy, legacy->queued}};
 }
 
-Position enqueue(Queue& queue, Work work, const Position& after) {
-  wait_for_room(queue);
-  Operation operation{std::move(work), implicitly_before(queue)};
-  if (!reached(after)) operation.after.push_back(after);
+Position enqueue(const StreamLock& lock, Operation operation) {
+  Queue& queue = lock.queue();
+  if (operation.takes_room) wait_for_room(queue);
+  for (Position& position : implicitly_before(queue)) operation.after.push_back(std::move(position));
   ++queue.queued;
   const bool idle = queue.pending.empty();
   if (!idle || !try_to_finish(queue, operation)) {
+    queue.entries += operation.takes_room ? 1 : 0;
     queue.pending.push_back(std::move(operation));
     if (idle) hand_to_device(queue);
   }
@@ -130,7 +132,10 @@ Position enqueue(Queue& queue, Work work, const Position& after) {
 
 bool advance(Queue& queue) {
   const std::uint64_t before = queue.started + queue.finished;
-  while (!queue.pending.empty() && try_to_finish(queue, queue.pending.front())) queue.pending.pop_front();
+  while (!queue.pending.empty() && try_to_finish(queue, queue.pending.front())) {
+    queue.entries -= queue.pending.front().takes_room ? 1 : 0;
+    queue.pending.pop_front();
+  }
   const bool moved = queue.started + queue.finished != before;
   if (moved) wake_waiters();
   return moved;
@@ -139,6 +144,7 @@ bool advance(Queue& queue) {
 void abandon_work(const Context& context) {
   for (const Position& end : unfinished_in(context)) {
     end.queue->pending.clear();
+    end.queue->entries = 0;
     end.queue->started = end.queue->finished = end.sequence;
   }
   wake_waiters();

@@ -13,6 +13,7 @@ namespace cuhang::fake {
 struct Capture;
 struct Context;
 struct Queue;
+class StreamLock;
 
 // Called again and again from its start until it returns true. It must not block.
 using Work = std::function<bool()>;
@@ -27,6 +28,7 @@ struct Position {
 struct Operation {
   Work work;
   std::vector<Position> after;
+  bool takes_room = true;
 };
 
 enum class QueueKind { legacy, blocking, non_blocking };
@@ -40,7 +42,9 @@ struct Queue : std::enable_shared_from_this<Queue> {
   std::uint64_t queued = 0;
   std::uint64_t started = 0;
   std::uint64_t finished = 0;
-  int blocked_callers = 0;
+  std::size_t entries = 0;  // The pending operations that take room.
+  bool locked = false;
+  bool caller_awaits_room = false;
   std::list<Operation> pending;
   std::shared_ptr<Capture> capture;
 };
@@ -54,8 +58,8 @@ void wait_for(const std::vector<Position>& positions);
 std::vector<Position> unfinished_in(const Context& context);
 std::vector<Position> implicitly_before(const Queue& queue);
 
-// Blocks while the driver's lock is held or the queue is full.
-Position enqueue(Queue& queue, Work work, const Position& after = {});
+// Blocks, with the lock held, while the queue has no room for it.
+Position enqueue(const StreamLock& lock, Operation operation);
 
 // Runs what can run now, so that an answer never depends on when the device's thread was last scheduled.
 bool advance(Queue& queue);

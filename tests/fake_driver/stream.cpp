@@ -41,13 +41,16 @@ std::shared_ptr<Queue> queue_of(CUstream stream) {
   return stream->queue;
 }
 
-Position submit(Queue& queue, Work work) {
+Position submit(const StreamLock& lock, Operation operation) {
+  Queue& queue = lock.queue();
   forbid_implicit_dependency(queue);
-  if (!queue.capture) return enqueue(queue, std::move(work));
+  if (!queue.capture) return enqueue(lock, std::move(operation));
   require(!queue.capture->invalidated, CUDA_ERROR_STREAM_CAPTURE_INVALIDATED);
-  queue.capture->nodes.push_back(std::move(work));
+  queue.capture->nodes.push_back(std::move(operation.work));
   return {};
 }
+
+Position submit(CUstream stream, Work work) { return submit(StreamLock(queue_of(stream)), {std::move(work)}); }
 
 extern "C" {
 
@@ -76,7 +79,7 @@ CUresult cuStreamSynchronize(CUstream stream) {
 CUresult cuStreamQuery(CUstream stream) {
   return serve([&] {
     const auto queue = queue_of(stream);
-    wait_until([&] { return queue->blocked_callers == 0; });
+    wait_until([&] { return !queue->caller_awaits_room; });
     advance(*queue);
     return std::ranges::all_of(ends_of(queue), reached) ? CUDA_SUCCESS : CUDA_ERROR_NOT_READY;
   });

@@ -4,7 +4,7 @@
 
 #include <memory>
 
-#include "queue.hpp"
+#include "locks.hpp"
 
 // Destroying a stream lets go of its queue, whose work goes on.
 struct CUstream_st {
@@ -17,6 +17,7 @@ namespace cuhang::fake {
 std::shared_ptr<Queue> queue_of(CUstream stream);
 
 // Queues the work, or adds it to the queue's capture.
-Position submit(Queue& queue, Work work);
+Position submit(const StreamLock& lock, Operation operation);
+Position submit(CUstream stream, Work work);
 
 }  // namespace cuhang::fake

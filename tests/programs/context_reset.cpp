@@ -2,9 +2,6 @@
 // The two arguments are the behaviours of those kernels.
 #include "program.hpp"
 
-// Newer headers hide the only form that both fake drivers have.
-extern "C" CUresult cuCtxCreate_v2(CUcontext* context, unsigned flags, CUdevice device);
-
 namespace {
 
 void leave_work_unfinished(const char* behaviour) {

@@ -6,9 +6,8 @@
 
 namespace {
 
-[[noreturn]] void keep_beating(CUcontext context) {
+[[noreturn]] void keep_beating(CUcontext context, CUfunction heartbeat) {
   check(cuCtxSetCurrent(context));
-  CUfunction heartbeat = load_kernel("add", "heartbeat");
   for (CUstream third = make_stream();; sleep_ms(20)) {
     launch(heartbeat, third);
     check(cuStreamSynchronize(third));
@@ -22,10 +21,12 @@ int main() {
   CUstream first = make_stream();
   CUstream second = make_stream();
   CUevent produced = make_event();
+  CUfunction heartbeat = load_kernel("add", "heartbeat");
+  CUfunction consume = load_kernel("add", "consume");
   launch(load_kernel("spin", "produce"), first);
   check(cuEventRecord(produced, first));
   check(cuStreamWaitEvent(second, produced, 0));
-  launch(load_kernel("add", "consume"), second);
-  std::thread(keep_beating, context).detach();
+  launch(consume, second);
+  std::thread(keep_beating, context, heartbeat).detach();
   check(cuStreamSynchronize(second));
 }

@@ -1,26 +1,22 @@
 // Checks one rule of the fake driver, named by the argument. The tests of cuhang mean little unless these hold.
 #include <atomic>
-#include <string_view>
-#include <thread>
 
-#include "program.hpp"
+#include "device_waits.hpp"
 
 namespace {
 
-CUcontext context = nullptr;
 CUfunction add = nullptr;
 CUfunction spin = nullptr;
 int gate = 0;
 
-template <class Body>
-std::thread in_thread(Body body) {
-  return std::thread([body] {
-    check(cuCtxSetCurrent(context));
-    body();
-  });
-}
-
 bool is_idle(CUstream stream) { return cuStreamQuery(stream) == CUDA_SUCCESS; }
+
+void launch_with_completion_event(CUfunction kernel, CUstream stream, CUevent event) {
+  CUlaunchAttribute attribute{static_cast<CUlaunchAttributeID>(12)};
+  attribute.value.programmaticEvent.event = event;
+  const CUlaunchConfig config{1, 1, 1, 1, 1, 1, 0, stream, &attribute, 1};
+  check(cuLaunchKernelEx(&config, kernel, nullptr, nullptr));
+}
 
 void legacy_order() {
   CUstream blocking = make_stream(CU_STREAM_DEFAULT);
@@ -53,23 +49,47 @@ void full_queue() {
   launcher.join();
 }
 
-void driver_lock() {
-  CUdeviceptr memory = 0;
-  CUevent event = make_event();
-  CUstream idle = make_stream();
-  std::atomic<int> records = 0;
-  check(cuMemAlloc(&memory, 8));
-  launch(spin, make_stream(), &gate);
-  std::thread freer = in_thread([&] { check(cuMemFree(memory)); });
-  std::thread recorder = in_thread([&] {
-    for (; records >= 0; ++records, sleep_ms(1)) check(cuEventRecord(event, idle));
-  });
-  for (int seen = -1; seen != records; sleep_ms(200)) seen = records;  // Ends only if the records block.
-  check(cuEventQuery(event));
-  records = -100;
+void stream_query() {
+  CUstream blocking = make_stream(CU_STREAM_DEFAULT);
+  launch(spin, blocking, &gate);
+  expect(!is_idle(nullptr));
   release(gate);
-  freer.join();
-  recorder.join();
+  check(cuCtxSynchronize());
+  launch(spin);
+  expect(is_idle(blocking) && !is_idle(nullptr));
+}
+
+// It ends only if neither kind of event takes room, and if the exit does not wait for the kernels.
+void events_take_no_room() {
+  CUevent event = make_event();
+  for (int i = 0; i < 1021; ++i) {
+    launch_with_completion_event(spin, nullptr, event);
+    check(cuEventRecord(event, nullptr));
+  }
+}
+
+void loaded_library() {
+  const Deferred get = get_function();
+  check(get());
+  launch(spin);
+  check(get());
+}
+
+void ending_waits() {
+  CUcontext created = nullptr;
+  int count = 0;
+  const auto queue_work = [&] {
+    CUfunction increment = load_kernel("add", "increment");
+    launch(load_kernel("sleep", "slice"), nullptr, nullptr, 50);
+    launch(increment, nullptr, &count);
+  };
+  queue_work();
+  check(cuDevicePrimaryCtxReset(0));
+  expect(count == 1);
+  check(cuCtxCreate_v2(&created, 0, 0));
+  queue_work();
+  check(cuCtxDestroy(created));
+  expect(count == 2);
 }
 
 template <class Body>
@@ -103,15 +123,32 @@ void capture() {
   expect(queried == broken);
 }
 
+void legacy_beside_capture() {
+  const CUresult queried = capture_during([](CUstream) {
+    relax();
+    expect(cuStreamQuery(CU_STREAM_LEGACY) == CUDA_ERROR_STREAM_CAPTURE_IMPLICIT);
+  });
+  expect(queried == CUDA_ERROR_STREAM_CAPTURE_INVALIDATED);
+  check(capture_during([](CUstream) {
+    CUstreamCaptureStatus status{};
+    expect(cuStreamIsCapturing(CU_STREAM_LEGACY, &status) == CUDA_ERROR_STREAM_CAPTURE_IMPLICIT);
+  }));
+}
+
 void launch_completion() {
   CUevent events[] = {make_event(), make_event()};
-  for (CUevent event : events) {
-    CUlaunchAttribute attribute{static_cast<CUlaunchAttributeID>(12)};
-    attribute.value.programmaticEvent.event = event;
-    const CUlaunchConfig config{1, 1, 1, 1, 1, 1, 0, nullptr, &attribute, 1};
-    check(cuLaunchKernelEx(&config, spin, nullptr, nullptr));
-  }
+  for (CUevent event : events) launch_with_completion_event(spin, nullptr, event);
   expect(cuEventQuery(events[0]) == CUDA_SUCCESS && cuEventQuery(events[1]) == CUDA_ERROR_NOT_READY);
+}
+
+void launch_completion_on_full_gpu() {
+  CUevent event = make_event();
+  CUstream stream = make_stream();
+  launch(load_kernel("hog", "hog"), make_stream(), &gate);
+  launch_with_completion_event(add, stream, event);
+  expect(cuEventQuery(event) == CUDA_SUCCESS && !is_idle(stream));
+  release(gate);
+  check(cuStreamSynchronize(stream));
 }
 
 void foreign_event() {
@@ -143,32 +180,25 @@ void look_up() {
   expect(address_of("cuFuncGetName", 12000) == nullptr && address_of("cuFuncGetName", 12030) != nullptr);
 }
 
-struct Rule {
-  std::string_view name;
-  void (*verify)();
-};
-
-constexpr Rule rules[] = {
-    {"legacy_order", legacy_order},
-    {"full_queue", full_queue},
-    {"driver_lock", driver_lock},
-    {"capture", capture},
-    {"launch_completion", launch_completion},
-    {"foreign_event", foreign_event},
-    {"stale_event", stale_event},
-    {"look_up", look_up},
-};
-
 }  // namespace
 
 int main(int argc, char** argv) {
   expect(argc == 2);
-  context = use_device();
+  use_device();
   add = load_kernel("add", "add");
   spin = load_kernel("spin", "spin");
-  for (const Rule& rule : rules) {
-    if (rule.name != argv[1]) continue;
-    rule.verify();
-    say("holds");
-  }
+  choose<Scenario>(argv[1], {{"legacy_order", legacy_order},
+                             {"full_queue", full_queue},
+                             {"stream_query", stream_query},
+                             {"events_take_no_room", events_take_no_room},
+                             {"loaded_library", loaded_library},
+                             {"ending_waits", ending_waits},
+                             {"capture", capture},
+                             {"legacy_beside_capture", legacy_beside_capture},
+                             {"launch_completion", launch_completion},
+                             {"launch_completion_on_full_gpu", launch_completion_on_full_gpu},
+                             {"foreign_event", foreign_event},
+                             {"stale_event", stale_event},
+                             {"look_up", look_up}})();
+  say("holds");
 }

@@ -16,6 +16,7 @@ void load_batch() {
 
 void step(CUdevice device, int* loss) {
   use_device(device);
+  CUfunction backward = load_kernel("add", "backward");
   CUstream copies = make_stream();
   CUevent copied = make_event();
   CUdeviceptr batch = 0;
@@ -26,7 +27,7 @@ void step(CUdevice device, int* loss) {
   check(cuEventDestroy(copied));
   check(cuStreamDestroy(copies));
   launch(load_kernel("sleep", "forward"), CU_STREAM_PER_THREAD, nullptr, 2);
-  launch(load_kernel("add", "backward"), CU_STREAM_PER_THREAD, reinterpret_cast<int*>(batch));
+  launch(backward, CU_STREAM_PER_THREAD, reinterpret_cast<int*>(batch));
   check(cuMemcpyDtoH(loss, batch, sizeof *loss));
   check(cuMemFree(batch));
 }

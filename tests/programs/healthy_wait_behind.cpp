@@ -4,13 +4,14 @@
 int main() {
   use_device();
   CUfunction slice = load_kernel("sleep", "slice");
+  CUfunction consume = load_kernel("add", "consume");
   CUstream first = make_stream();
   CUstream second = make_stream();
   CUevent produced = make_event();
   for (int i = 0; i < 50; ++i) launch(slice, first, nullptr, 50);
   check(cuEventRecord(produced, first));
   check(cuStreamWaitEvent(second, produced, 0));
-  launch(load_kernel("add", "consume"), second);
+  launch(consume, second);
   check(cuStreamSynchronize(second));
   say("done");
 }

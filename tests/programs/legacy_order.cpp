@@ -7,8 +7,10 @@ int main() {
   CUdeviceptr result = 0;
   int host = 0;
   check(cuMemAlloc(&result, sizeof host));
+  CUfunction pipeline = load_kernel("spin", "pipeline");
+  CUfunction innocent = load_kernel("add", "innocent");
   launch(load_kernel("spin", "bystander"), make_stream());
-  launch(load_kernel("spin", "pipeline"), make_stream(CU_STREAM_DEFAULT));
-  launch(load_kernel("add", "innocent"));
+  launch(pipeline, make_stream(CU_STREAM_DEFAULT));
+  launch(innocent);
   check(cuMemcpyDtoH(&host, result, sizeof host));
 }

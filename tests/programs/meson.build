@@ -5,11 +5,11 @@ program_link_args = ['-Wl,--enable-new-dtags']
 
 test_programs = [fake_driver, old_fake_driver]
 foreach name : [
-  'childless', 'context_reset', 'cross_stream', 'destroyed_stream', 'dlsym_manners', 'fake_rules',
-  'first_launch_blocks', 'forks', 'healthy_brief', 'healthy_capture', 'healthy_free_race', 'healthy_idle',
+  'childless', 'context_reset', 'cross_stream', 'destroyed_stream', 'dlsym_manners', 'fake_locks',
+  'fake_rules', 'first_launch_blocks', 'forks', 'healthy_brief', 'healthy_capture', 'healthy_free_race', 'healthy_idle',
   'healthy_long_queue', 'healthy_persistent', 'healthy_training', 'healthy_wait_behind', 'held_kernel', 'legacy_order',
-  'library_kernel', 'many_streams', 'memory_use', 'polling_host', 'queue_full', 'reused_handles', 'stuck_graph',
-  'stuck_kernel', 'unawaited_kernel',
+  'library_kernel', 'many_streams', 'memory_use', 'polling_host', 'queue_full', 'races', 'reused_handles',
+  'stuck_graph', 'stuck_kernel', 'unawaited_kernel',
 ]
   test_programs += executable(
     name, name + '.cpp',

@@ -7,6 +7,9 @@
 #include <cstdio>
 #include <cstdlib>
 
+// Newer headers hide the only form that both fake drivers have.
+extern "C" CUresult cuCtxCreate_v2(CUcontext* context, unsigned flags, CUdevice device);
+
 inline void expect(bool condition, const char* file = __builtin_FILE(), int line = __builtin_LINE()) {
   if (condition) return;
   std::fprintf(stderr, "%s:%d: not as expected\n", file, line);

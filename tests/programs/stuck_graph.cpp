@@ -4,6 +4,7 @@
 int main() {
   use_device();
   CUfunction rendezvous = load_kernel("spin", "rendezvous");
+  CUfunction afterwards = load_kernel("add", "afterwards");
   CUstream stream = make_stream();
   CUgraph graph = nullptr;
   CUgraphExec replay = nullptr;
@@ -12,6 +13,6 @@ int main() {
   check(cuStreamEndCapture(stream, &graph));
   check(cuGraphInstantiateWithFlags(&replay, graph, 0));
   check(cuGraphLaunch(replay, stream));
-  launch(load_kernel("add", "afterwards"), stream);
+  launch(afterwards, stream);
   check(cuStreamSynchronize(stream));
 }

@@ -1,0 +1,72 @@
+// The calls that wait for the whole device. Each function prepares one, which needs an idle device, and returns it.
+#pragma once
+
+#include <functional>
+
+#include "scenario.hpp"
+
+using Deferred = std::function<CUresult()>;
+
+inline Deferred free_memory() {
+  return [word = device_word()] { return cuMemFree(word); };
+}
+
+inline Deferred free_host() {
+  void* pinned = nullptr;
+  check(cuMemAllocHost(&pinned, 8));
+  return [pinned] { return cuMemFreeHost(pinned); };
+}
+
+inline Deferred unregister() {
+  static int word = 0;
+  check(cuMemHostRegister(&word, sizeof word, 0));
+  return [] { return cuMemHostUnregister(&word); };
+}
+
+inline Deferred destroy_array() {
+  const CUDA_ARRAY_DESCRIPTOR shape{8, 8, CU_AD_FORMAT_FLOAT, 1};
+  CUarray array = nullptr;
+  check(cuArrayCreate(&array, &shape));
+  return [array] { return cuArrayDestroy(array); };
+}
+
+inline Deferred set_limit() {
+  return [] { return cuCtxSetLimit(CU_LIMIT_STACK_SIZE, 4096); };
+}
+
+inline Deferred load_module() {
+  return [module = CUmodule()]() mutable { return cuModuleLoadData(&module, "add extra"); };
+}
+
+inline Deferred unload_module() {
+  CUmodule module = nullptr;
+  check(cuModuleLoadData(&module, "add extra"));
+  return [module] { return cuModuleUnload(module); };
+}
+
+inline CUlibrary make_library() {
+  CUlibrary library = nullptr;
+  check(cuLibraryLoadData(&library, "add extra", nullptr, nullptr, 0, nullptr, nullptr, 0));
+  return library;
+}
+
+inline Deferred unload_library() {
+  return [library = make_library()] { return cuLibraryUnload(library); };
+}
+
+inline Deferred get_function() {
+  CUkernel kernel = nullptr;
+  check(cuLibraryGetKernel(&kernel, make_library(), "extra"));
+  return [kernel, function = CUfunction()]() mutable { return cuKernelGetFunction(&function, kernel); };
+}
+
+inline Deferred prepare_exclusive_wait(std::string_view name) {
+  return choose<Deferred (*)()>(name, {{"cuMemFree", free_memory},
+                                       {"cuMemFreeHost", free_host},
+                                       {"cuMemHostUnregister", unregister},
+                                       {"cuArrayDestroy", destroy_array},
+                                       {"cuCtxSetLimit", set_limit},
+                                       {"cuModuleLoadData", load_module},
+                                       {"cuLibraryUnload", unload_library},
+                                       {"cuKernelGetFunction", get_function}})();
+}
