@@ -35,6 +35,14 @@ def test_verdict_is_worked_out_afresh(lab, dump):
     assert json.loads(lab.cuhang("show", "--json", edited).stdout)["verdict"] == dump["verdict"]
 
 
+def test_dump_that_an_editor_saved_again_shows_the_same(lab, dump):
+    original = lab.cuhang("show", "--verbose", dump.path)
+    dump.path.write_text(json.dumps(dump, indent=4, sort_keys=True), encoding="utf-8-sig", newline="\r\n")
+    saved_again = lab.cuhang("show", "--verbose", dump.path)
+    assert names(original.stdout, "count_down")
+    assert (saved_again.status(), saved_again.stdout) == (0, original.stdout)
+
+
 def assert_refused(lab, path, cause):
     shown = lab.cuhang("show", path)
     assert shown.status() > 0

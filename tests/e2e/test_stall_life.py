@@ -38,8 +38,9 @@ def test_program_that_exits_right_after_a_stall_is_not_left_as_stuck(lab):
 
 def test_kill_after_ends_the_process_with_a_fresh_dump(lab):
     job = lab.watched("stuck_kernel", CUHANG_KILL_AFTER="1500ms")
-    job.until(job.records, "record")
+    (record,) = job.until(job.records, "record")
     assert job.status() == 124
+    assert not record.exists()
     dump = job.reported_dump()
     dump.assert_blames("kernel_stuck", "count_down")
     assert dump["taken_at"] - dump.find("count_down")[1]["queued_at"] >= 1.5

@@ -5,11 +5,11 @@ program_link_args = ['-Wl,--enable-new-dtags']
 
 test_programs = [fake_driver, old_fake_driver]
 foreach name : [
-  'childless', 'context_reset', 'cross_stream', 'destroyed_stream', 'dlsym_manners', 'fake_locks',
+  'childless', 'context_reset', 'cross_stream', 'destroyed_stream', 'details', 'dlsym_manners', 'fake_locks',
   'fake_rules', 'first_launch_blocks', 'forks', 'healthy_brief', 'healthy_capture', 'healthy_free_race', 'healthy_idle',
   'healthy_long_queue', 'healthy_persistent', 'healthy_training', 'healthy_wait_behind', 'held_kernel', 'legacy_order',
-  'library_kernel', 'many_streams', 'memory_use', 'polling_host', 'queue_full', 'races', 'reused_handles',
-  'stuck_graph', 'stuck_kernel', 'unawaited_kernel',
+  'library_kernel', 'many_streams', 'memory_use', 'mixture', 'polling_host', 'queue_full', 'races', 'reused_handles',
+  'scale', 'sites', 'stuck_graph', 'stuck_kernel', 'unawaited_kernel',
 ]
   test_programs += executable(
     name, name + '.cpp',
@@ -29,8 +29,16 @@ test_programs += [
     dependencies: program_deps,
     override_options: program_options,
   ),
+  executable(
+    'sites_optimised', 'sites.cpp',
+    link_with: fake_driver,
+    link_args: program_link_args,
+    dependencies: program_deps,
+    override_options: ['debug=true', 'optimization=2'],
+  ),
   executable('looked_up', 'looked_up.cpp', dependencies: program_deps, override_options: program_options),
   shared_module('neighbour', 'neighbour.cpp', dependencies: program_deps, override_options: program_options),
+  shared_module('profiler', 'profiler.cpp', override_options: program_options),
   shared_module('plugin', 'plugin.cpp', dependencies: program_deps, override_options: program_options),
 ]
 
