@@ -11,6 +11,15 @@ namespace {
 
 bool bound = false;
 
+// Nsight Compute makes even the loader's dlsym answer with stand-ins, while cuGetProcAddress gives the driver's own.
+bool bound_to_stand_ins = false;
+
+const DriverSymbol* symbol_at(void* address) {
+  Dl_info found{};
+  const bool named = dladdr(address, &found) != 0 && found.dli_saddr == address && found.dli_sname != nullptr;
+  return named ? find_driver_symbol(found.dli_sname) : nullptr;
+}
+
 // Threads that race here store the same values.
 [[gnu::noinline]] bool look_for_driver() {
   // RTLD_NEXT cannot see a driver that a plug-in loaded for itself. The handle is kept: the wrappers point into it.
@@ -24,6 +33,9 @@ bool bound = false;
       record::store(driver_targets()[i].next, next != nullptr ? next : own);
     }
     bind_own_calls(driver);
+    Dl_info module{};
+    bound_to_stand_ins =
+        dladdr(find_symbol(driver, "cuInit"), &module) == 0 || std::strstr(module.dli_fname, "libcuda.so") == nullptr;
     record::store(bound, true);
   }
   dlerror();  // Triton takes an error left here for its own.
@@ -49,7 +61,10 @@ int resolve(int result, void* out) {
   if (result != 0 || function == nullptr || *function == nullptr) return result;
   const auto targets = driver_targets();
   const auto found = std::ranges::find(targets, *function, &DriverTarget::own);
-  if (found != targets.end()) *function = driver_symbols()[found - targets.begin()].wrapper;
+  const DriverSymbol* symbol = found != targets.end() ? &driver_symbols()[found - targets.begin()]
+                               : bound_to_stand_ins   ? symbol_at(*function)
+                                                      : nullptr;
+  if (symbol != nullptr && targets[symbol - driver_symbols().data()].own != nullptr) *function = symbol->wrapper;
   return result;
 }
 

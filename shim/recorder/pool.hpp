@@ -37,12 +37,6 @@ class Pool {
   [[nodiscard]] std::size_t index_of(const Node& node) const { return &node - nodes_.data(); }
   record::Operation& operation_of(const Node& node) { return record_.operations[index_of(node)]; }
 
-  // The lines arrive while the real call runs.
-  void prefetch(const Node& node) {
-    const auto* bytes = reinterpret_cast<const char*>(&operation_of(node));
-    for (std::size_t at = 0; at < sizeof(record::Operation); at += 64) __builtin_prefetch(bytes + at, 1);
-  }
-
   // What is left then is for streams that hold little.
   [[nodiscard]] bool low() const { return taken_.load(std::memory_order_relaxed) > nodes_.size() * 3 / 4; }
 

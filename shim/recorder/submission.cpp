@@ -116,7 +116,6 @@ Submission::Submission(Thread& thread, Stream& stream, record::Call& call, Manne
     if (may_wait()) store(stream.waiters, stream.waiters + 1);
   }
   call.waits_for = stream.position(before_);
-  if (node_ != nullptr) thread.recorder.pool.prefetch(*node_);
   if (starts_) [[likely]]
     return;
   thread.leave_gates();
