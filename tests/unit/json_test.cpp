@@ -52,7 +52,7 @@ Scene varied_scene() {
   scene.enter("cudaFree", Action::free);
   scene.threads.back().inner_call = {.name = "cuMemFree", .action = Action::free, .began_at = 2};
   scene.stream(scene.add_stream()).error = 700;
-  scene.settings = {10, 20, {"serve*"}, {{"CUDA_LAUNCH_BLOCKING", "0"}}};
+  scene.settings = {10, 20, 30, {"serve*"}, {{"CUDA_LAUNCH_BLOCKING", "0"}}};
   scene.gaps = {"No stacks."};
   scene.recovered_at = 120;
   return scene;

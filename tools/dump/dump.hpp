@@ -45,14 +45,16 @@ struct Call {
   std::optional<std::uint64_t> context;  // Known for a call that waits for a whole context.
 };
 
+// `waiting`: its turn has come, and it is known not to have started.
 // `first`: all before it in its stream has finished, but it may still wait for another stream. `started`: it does not.
 // `unknown`: no marker tells; of several such operations at the head of a stream, any may be the one that runs.
-enum class Progress { finished, started, first, queued, unknown };
+enum class Progress { finished, started, first, waiting, queued, unknown };
 
 struct Launch {
   std::array<std::uint32_t, 3> grid{};
   std::array<std::uint32_t, 3> block{};
   std::uint32_t shared_bytes = 0;
+  std::optional<std::uint32_t> blocks_that_fit;  // On the whole GPU at one time. Asked only of a kernel that runs long.
 };
 
 // Of all launches of one kernel.
@@ -74,9 +76,10 @@ struct Operation {
   std::int64_t thread = 0;
   double queued_at = 0;
   std::optional<std::size_t> stack;
-  std::optional<Position> waits_for;  // The event record that an event wait refers to.
-  std::uint64_t legacy_sequence = 0;  // On a stream that synchronises with the legacy one: how far that had got.
-  std::uint64_t dropped_before = 0;   // Operations just before this one that the record had no room for.
+  std::optional<std::size_t> python_stack;  // If its own thread ran no Python: where Python had last queued work.
+  std::optional<Position> waits_for;        // The event record that an event wait refers to.
+  std::uint64_t legacy_sequence = 0;        // On a stream that synchronises with the legacy one: how far that had got.
+  std::uint64_t dropped_before = 0;         // Operations just before this one that the record had no room for.
 };
 
 // A thread that keeps asking whether work has finished.
@@ -105,6 +108,16 @@ struct Stream {
   std::vector<Operation> operations;  // The last few finished ones, then all others.
 };
 
+// From several looks at a thread. `polling`: it keeps waking and going back to sleep in one place.
+enum class Motion { unknown, blocked, polling, spinning, moving };
+
+// What a thread sleeps on.
+struct Lock {
+  std::string kind;                   // mutex, file lock, or futex for anything else built on one.
+  std::string name;                   // Its variable, its file or its address.
+  std::optional<std::int64_t> owner;  // The thread that holds a mutex, or the process that holds a file lock.
+};
+
 struct Thread {
   std::int64_t id = 0;
   std::string name;
@@ -112,6 +125,8 @@ struct Thread {
   std::string wait_channel;  // The kernel function it sleeps in.
   std::string system_call;
   std::string file;  // What that system call works on.
+  std::optional<Lock> lock;
+  Motion motion = Motion::unknown;
   std::optional<std::size_t> stack;
   std::string stack_method;  // ptrace or proc; empty with no stack.
   std::string stack_note;    // Why the stack is missing or cut short.
@@ -151,15 +166,51 @@ struct Process {
   std::string system;
   std::string python;  // The interpreter's version.
   ProcessState state = ProcessState::running;
+  std::string test;  // The pytest test that it is running.
+  bool exiting = false;
   bool recorded = false;  // False without the library, or before the first intercepted call.
   std::string record_began;
   double resumed_at = 0;  // When it last came back from being stopped or frozen.
+  double active_at = 0;   // When it last queued work, or work last finished.
   double worked_at = 0;   // When a kernel, copy or the like was last seen to finish.
+};
+
+// A descendant of the process.
+struct Child {
+  std::int64_t pid = 0;
+  std::int64_t parent = 0;
+  std::string name;
+  ProcessState state = ProcessState::running;
+  std::string ending;  // How one that nobody has waited for ended.
+  std::vector<Thread> threads;
+};
+
+// A stream capture that has begun and not ended.
+struct Capture {
+  std::int64_t thread = 0;
+  std::optional<std::size_t> stack;
+  double began_at = 0;
+  double added_at = 0;
+  std::uint64_t operations = 0;
+  std::string last;              // The last kernel captured, or else the last call.
+  std::string launched_outside;  // A kernel that the same thread launched meanwhile on a stream outside the capture.
+};
+
+// A call that failed in a way that loses work. Repeats stand once.
+struct Failure {
+  Call call;
+  std::int64_t thread = 0;
+  std::optional<std::size_t> stack;
+  int device = 0;
+  std::optional<Launch> launch;
+  std::map<std::string, std::string> limits;  // Of the kernel and its GPU.
+  std::vector<std::string> architectures;     // That the code was compiled for: sm_75, compute_75.
 };
 
 struct Settings {
   double timeout = 0;
   std::optional<double> kill_after;
+  std::optional<double> idle_timeout;
   std::vector<std::string> ignore_kernels;
   std::map<std::string, std::string> environment;
 };
@@ -171,9 +222,12 @@ struct Counts {
   std::uint64_t dropped_threads = 0;
   std::uint64_t unlisted_stream_calls = 0;
   std::uint64_t dropped_names = 0;
+  std::uint64_t streams_created = 0;
+  std::uint64_t forks = 0;  // Since CUDA started.
 };
 
-enum class Trigger { stall, request };
+// `stall` covers CUHANG_IDLE_TIMEOUT too. `interrupt` is Ctrl-C, or the end of a process that was waiting.
+enum class Trigger { stall, request, interrupt, failure };
 
 struct Dump {
   std::string cuhang_version;
@@ -187,6 +241,9 @@ struct Dump {
   std::vector<Gpu> gpus;
   std::vector<Thread> threads;
   std::vector<Stream> streams;
+  std::vector<Capture> captures;
+  std::vector<Failure> failures;
+  std::vector<Child> children;
   Counts counts;
   std::vector<std::string> gaps;  // What could not be collected, and why.
   Code code;

@@ -35,14 +35,14 @@ void fields(Call& self, auto visit) {
       FIELD(repeats), FIELD(waits_for), FIELD(context);
 }
 
-void fields(Launch& self, auto visit) { FIELD(grid), FIELD(block), FIELD(shared_bytes); }
+void fields(Launch& self, auto visit) { FIELD(grid), FIELD(block), FIELD(shared_bytes), FIELD(blocks_that_fit); }
 
 void fields(History& self, auto visit) { FIELD(finished), FIELD(longest); }
 
 void fields(Operation& self, auto visit) {
   FIELD(sequence), FIELD(action), FIELD(progress), visit("name", Always{self.name}), FIELD(call), FIELD(arguments),
-      FIELD(launch), FIELD(history), FIELD(ranges), FIELD(thread), FIELD(queued_at), FIELD(stack), FIELD(waits_for),
-      FIELD(legacy_sequence), FIELD(dropped_before);
+      FIELD(launch), FIELD(history), FIELD(ranges), FIELD(thread), FIELD(queued_at), FIELD(stack), FIELD(python_stack),
+      FIELD(waits_for), FIELD(legacy_sequence), FIELD(dropped_before);
 }
 
 void fields(Poll& self, auto visit) { FIELD(thread), FIELD(call), FIELD(sequence), FIELD(first_at), FIELD(last_at); }
@@ -52,10 +52,12 @@ void fields(Stream& self, auto visit) {
       FIELD(finished), FIELD(advanced_at), FIELD(checked_at), FIELD(error), FIELD(poll), FIELD(operations);
 }
 
+void fields(Lock& self, auto visit) { FIELD(kind), FIELD(name), FIELD(owner); }
+
 void fields(Thread& self, auto visit) {
-  FIELD(id), FIELD(name), FIELD(state), FIELD(wait_channel), FIELD(system_call), FIELD(file), FIELD(stack),
-      FIELD(stack_method), FIELD(stack_note), FIELD(holds_gil), FIELD(waits_for_gil), FIELD(ranges), FIELD(call),
-      FIELD(inner_call), FIELD(recent_calls);
+  FIELD(id), FIELD(name), FIELD(state), FIELD(wait_channel), FIELD(system_call), FIELD(file), FIELD(lock),
+      FIELD(motion), FIELD(stack), FIELD(stack_method), FIELD(stack_note), FIELD(holds_gil), FIELD(waits_for_gil),
+      FIELD(ranges), FIELD(call), FIELD(inner_call), FIELD(recent_calls);
 }
 
 void fields(Gpu& self, auto visit) {
@@ -66,30 +68,43 @@ void fields(Gpu& self, auto visit) {
 void fields(Driver& self, auto visit) { FIELD(cuda_version), FIELD(library), FIELD(kernel_module); }
 
 void fields(Process& self, auto visit) {
-  FIELD(pid), FIELD(name), FIELD(command), FIELD(host), FIELD(system), FIELD(python), FIELD(state), FIELD(recorded),
-      FIELD(record_began), FIELD(resumed_at), FIELD(worked_at);
+  FIELD(pid), FIELD(name), FIELD(command), FIELD(host), FIELD(system), FIELD(python), FIELD(state), FIELD(test),
+      FIELD(exiting), FIELD(recorded), FIELD(record_began), FIELD(resumed_at), FIELD(active_at), FIELD(worked_at);
+}
+
+void fields(Child& self, auto visit) {
+  FIELD(pid), FIELD(parent), FIELD(name), FIELD(state), FIELD(ending), FIELD(threads);
+}
+
+void fields(Capture& self, auto visit) {
+  FIELD(thread), FIELD(stack), FIELD(began_at), FIELD(added_at), FIELD(operations), FIELD(last),
+      FIELD(launched_outside);
+}
+
+void fields(Failure& self, auto visit) {
+  FIELD(call), FIELD(thread), FIELD(stack), FIELD(device), FIELD(launch), FIELD(limits), FIELD(architectures);
 }
 
 void fields(Settings& self, auto visit) {
-  FIELD(timeout), FIELD(kill_after), FIELD(ignore_kernels), FIELD(environment);
+  FIELD(timeout), FIELD(kill_after), FIELD(idle_timeout), FIELD(ignore_kernels), FIELD(environment);
 }
 
 void fields(Counts& self, auto visit) {
   FIELD(kernel_launches), FIELD(unmarked_operations), FIELD(dropped_operations), FIELD(dropped_threads),
-      FIELD(unlisted_stream_calls), FIELD(dropped_names);
+      FIELD(unlisted_stream_calls), FIELD(dropped_names), FIELD(streams_created), FIELD(forks);
 }
 
 void fields(Dump& self, auto visit) {
   FIELD(cuhang_version), FIELD(trigger), FIELD(taken), FIELD(taken_at), FIELD(recovered_at), FIELD(process),
-      FIELD(settings), FIELD(driver), FIELD(gpus), FIELD(threads), FIELD(streams), FIELD(counts), FIELD(gaps),
-      FIELD(code);
+      FIELD(settings), FIELD(driver), FIELD(gpus), FIELD(threads), FIELD(streams), FIELD(captures), FIELD(failures),
+      FIELD(children), FIELD(counts), FIELD(gaps), FIELD(code);
 }
 
 void fields(Waiter& self, auto visit) { FIELD(thread), FIELD(call), FIELD(polls), FIELD(since); }
 
 void fields(Verdict& self, auto visit) {
   FIELD(kind), FIELD(state), visit("culprit", Always{self.culprit}), FIELD(summary), FIELD(stuck_for),
-      FIELD(operations), FIELD(waiters), FIELD(notes);
+      FIELD(operations), FIELD(waiters), FIELD(chain), FIELD(notes), FIELD(advice);
 }
 
 #undef FIELD

@@ -226,8 +226,15 @@ void check_references(const Dump& dump) {
     for (const std::size_t frame : stack) check(frame, dump.code.frames, "frames");
   }
   for (const Thread& thread : dump.threads) check(thread.stack, dump.code.stacks, "stacks");
+  for (const Child& child : dump.children) {
+    for (const Thread& thread : child.threads) check(thread.stack, dump.code.stacks, "stacks");
+  }
+  for (const Capture& capture : dump.captures) check(capture.stack, dump.code.stacks, "stacks");
+  for (const Failure& failure : dump.failures) check(failure.stack, dump.code.stacks, "stacks");
   for (const Stream& stream : dump.streams) {
-    for (const Operation& operation : stream.operations) check(operation.stack, dump.code.stacks, "stacks");
+    for (const Operation& operation : stream.operations) {
+      for (const auto stack : {operation.stack, operation.python_stack}) check(stack, dump.code.stacks, "stacks");
+    }
     if (!std::ranges::is_sorted(stream.operations, {}, &Operation::sequence)) {
       throw Error(fmt::format("the dump is damaged: the operations of stream {} are out of order", stream.id));
     }

@@ -8,8 +8,22 @@
 
 namespace cuhang::dump {
 
-enum class Kind { kernel_stuck, driver_call_stuck, healthy, unknown };
-enum class State { stuck, recovered, ok };
+enum class Kind {
+  gpu_fault,
+  gil_deadlock,
+  host_callback,
+  stream_wait,
+  implicit_sync,
+  lazy_load,
+  kernel_stuck,
+  capture_open,
+  driver_call_stuck,
+  call_failed,
+  host_stall,
+  healthy,
+  unknown
+};
+enum class State { stuck, recovered, failed, ok };
 
 struct Waiter {
   std::int64_t thread = 0;
@@ -26,7 +40,9 @@ struct Verdict {
   double stuck_for = 0;
   std::vector<Position> operations;  // The culprit, or the candidates.
   std::vector<Waiter> waiters;
+  std::vector<std::string> chain;  // Who waits for whom, a sentence for each step.
   std::vector<std::string> notes;
+  std::string advice;
 };
 
 }  // namespace cuhang::dump

@@ -20,12 +20,19 @@ constexpr auto words_of(Action /*type*/) {
                   "host_function", "event_record", "event_wait", "value_wait", "value_write");
 }
 constexpr auto words_of(StreamKind /*type*/) { return in_order("legacy", "per_thread", "blocking", "non_blocking"); }
-constexpr auto words_of(Progress /*type*/) { return in_order("finished", "started", "first", "queued", "unknown"); }
+constexpr auto words_of(Progress /*type*/) {
+  return in_order("finished", "started", "first", "waiting", "queued", "unknown");
+}
+constexpr auto words_of(Motion /*type*/) { return in_order("unknown", "blocked", "polling", "spinning", "moving"); }
 constexpr auto words_of(Language /*type*/) { return in_order("native", "python"); }
 constexpr auto words_of(ProcessState /*type*/) { return in_order("running", "stopped", "ended"); }
-constexpr auto words_of(Trigger /*type*/) { return in_order("stall", "request"); }
-constexpr auto words_of(Kind /*type*/) { return in_order("kernel_stuck", "driver_call_stuck", "healthy", "unknown"); }
-constexpr auto words_of(State /*type*/) { return in_order("stuck", "recovered", "ok"); }
+constexpr auto words_of(Trigger /*type*/) { return in_order("stall", "request", "interrupt", "failure"); }
+constexpr auto words_of(Kind /*type*/) {
+  return in_order("gpu_fault", "gil_deadlock", "host_callback", "stream_wait", "implicit_sync", "lazy_load",
+                  "kernel_stuck", "capture_open", "driver_call_stuck", "call_failed", "host_stall", "healthy",
+                  "unknown");
+}
+constexpr auto words_of(State /*type*/) { return in_order("stuck", "recovered", "failed", "ok"); }
 
 template <class Enum>
 constexpr std::string_view word_for(Enum value) {
