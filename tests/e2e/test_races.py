@@ -30,3 +30,13 @@ def test_race_ends_as_it_does_without_cuhang(lab, race):
         jobs.append(lab.watched("races", *race.split(), CUHANG_TIMEOUT=3, CUHANG_KILL_AFTER=3, **variables))
     for job in jobs:
         job.assert_undisturbed("done\n")
+
+
+@pytest.mark.parametrize("driver", [".", "old"], ids=["new", "old"])
+@pytest.mark.parametrize("streams", ["non_blocking same", "legacy same", "legacy blocking", "blocking legacy"])
+def test_queue_that_fills_while_a_marker_is_on_its_way(lab, streams, driver):
+    variables = {"LD_LIBRARY_PATH": lab.driver_folder / driver, "FAKE_CUDA_PREEMPT": "cuEventRecord"}
+    bare = lab.bare("races", "fill", *streams.split(), **variables)
+    watched = lab.watched("races", "fill", *streams.split(), CUHANG_TIMEOUT=3, CUHANG_KILL_AFTER=3, **variables)
+    bare.assert_undisturbed("done\n")
+    watched.assert_undisturbed("done\n")

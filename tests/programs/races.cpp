@@ -2,6 +2,7 @@
 //
 //   races exclusive KIND CALL    launch-then-release on a stream of that kind, against a call of device_waits.hpp
 //   races copy KIND OTHER        the same against pageable copies on a stream of the other kind, or on the `same`
+//   races fill KIND OTHER        the same against bursts of launches that fill the queue
 //   races consumer KIND WAIT     a consumer's thread waits in a `copy` or `full_queue` until another launches the
 //   producer
 #include <atomic>
@@ -47,6 +48,13 @@ void against_copies(CUstream stream, std::string_view kind) {
   launch_and_release(stream, [copies, word = device_word()] { copy_back(word, copies); });
 }
 
+void against_full_queue(CUstream stream, std::string_view kind) {
+  CUstream filled = kind == "same" ? stream : stream_of_kind(kind);
+  launch_and_release(stream, [filled, filler = load_kernel("add", "filler")] {
+    for (int i = 0; i < 1100; ++i) launch(filler, filled);
+  });
+}
+
 void consume_and_produce(CUstream stream, std::string_view wait) {
   CUfunction consume = load_kernel("spin", "consume");
   CUfunction produce = load_kernel("add", "produce");
@@ -75,8 +83,10 @@ void consume_and_produce(CUstream stream, std::string_view wait) {
 int main(int argc, char** argv) {
   expect(argc == 4);
   use_device();
-  const auto race = choose<void (*)(CUstream, std::string_view)>(
-      argv[1], {{"exclusive", against_exclusive_call}, {"copy", against_copies}, {"consumer", consume_and_produce}});
+  const auto race = choose<void (*)(CUstream, std::string_view)>(argv[1], {{"exclusive", against_exclusive_call},
+                                                                           {"copy", against_copies},
+                                                                           {"fill", against_full_queue},
+                                                                           {"consumer", consume_and_produce}});
   race(stream_of_kind(argv[2]), argv[3]);
   say("done");
 }
