@@ -88,6 +88,7 @@ def test_repeated_stalls_keep_the_newest_dumps_and_stop_talking(lab):
     assert {path.stem.rpartition("stall")[2] for path in job.dump_files()} == set(map(str, range(4, 12)))
     assert set(re.findall(r"stall(\d+)\.json", job.stderr)) == {"1", "2", "3"}
     assert job.stderr.count("has recovered") == 3
+    assert (job.stderr.count("is not finishing"), job.stderr.count("No thread is waiting")) == (3, 0)
 
 
 def test_leftover_records_stay_few(lab):
