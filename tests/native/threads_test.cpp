@@ -60,7 +60,7 @@ TEST(Threads, DescribesABlockedThread) {
   EXPECT_EQ(snapshot.thread.name, "native_subject");
   EXPECT_EQ(snapshot.thread.state, "sleeping");
   EXPECT_EQ(snapshot.thread.system_call, "read");
-  EXPECT_TRUE(snapshot.thread.file.starts_with("socket:"));
+  EXPECT_EQ(snapshot.thread.file, "standard input");
   EXPECT_EQ(snapshot.thread.stack_method, "ptrace");
   EXPECT_EQ(snapshot.thread.stack_note, "");
   EXPECT_EQ(names(snapshot), "await_byte < in_read < main < _start");

@@ -7,7 +7,7 @@ collect_dep = declare_dependency(
   link_with: static_library(
     'collect',
     'arguments.cpp', 'errand.cpp', 'reading.cpp', 'record_mapping.cpp', 'stacks.cpp', 'store_view.cpp',
-    'surroundings.cpp', 'work_reader.cpp',
+    'motion.cpp', 'surroundings.cpp', 'survey.cpp', 'watch.cpp', 'work_reader.cpp',
     dependencies: collect_parts,
   ),
 )

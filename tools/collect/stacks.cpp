@@ -5,9 +5,8 @@
 #include <filesystem>
 
 #include "collect/errand.hpp"
-#include "collect/native/threads.hpp"
 #include "collect/python/merge.hpp"
-#include "collect/python/threads.hpp"
+#include "collect/survey.hpp"
 #include "dump/error.hpp"
 #include "dump/json.hpp"
 
@@ -33,48 +32,25 @@ void follow_links(std::vector<RawSite>& sites) {
   }
 }
 
-dump::Thread merged(dump::Thread seen, std::vector<dump::Thread>& recorded) {
-  const auto found = std::ranges::find(recorded, seen.id, &dump::Thread::id);
-  if (found == recorded.end()) return seen;
-  seen.ranges = std::move(found->ranges);
-  seen.call = std::move(found->call);
-  seen.inner_call = std::move(found->inner_call);
-  seen.recent_calls = std::move(found->recent_calls);
-  recorded.erase(found);
-  return seen;
-}
-
 void add_stacks(Reading& reading, pid_t pid) {
   dump::Dump& dump = reading.dump;
-  const auto snapshots = pid == 0 ? std::vector<native::ThreadSnapshot>{} : native::snapshot_threads(pid);
-  auto interpreter = pid == 0 ? python::PythonThreads{} : python::read_python(pid, snapshots);
-  dump.process.python = interpreter.version;
-  if (!interpreter.note.empty()) dump.gaps.push_back(interpreter.note);
-  if (snapshots.empty()) dump.gaps.emplace_back("The threads have no stacks, because the process had ended.");
+  const Survey survey(dump, pid);
 
   follow_links(reading.sites);
-  std::vector<std::vector<native::Address>> addresses;
-  for (const native::ThreadSnapshot& snapshot : snapshots) addresses.push_back(snapshot.addresses);
+  std::vector<std::vector<native::Address>> addresses = survey.addresses();
+  const auto first_site = std::ssize(addresses);
   for (const RawSite& site : reading.sites) addresses.push_back(site.native);
   native::CodeTable table(dump.code);
   native::SourceLines sources(pid);
-  const std::vector<dump::Stack> resolved = native::Symbolizer(pid, table).resolve(addresses);
-  auto next = resolved.begin();
+  native::Symbolizer symbolizer(pid, table);
+  const std::vector<dump::Stack> resolved = symbolizer.resolve(addresses);
+  survey.write(dump, {symbolizer, table, sources});
+  auto next = resolved.begin() + first_site;
   const auto intern_next = [&](const std::vector<python::PythonFrame>& frames) {
     const dump::Stack stack = python::merge(*next++, frames, table, sources);
     return stack.empty() ? std::nullopt : std::optional(table.stack(stack));
   };
 
-  std::vector<dump::Thread> recorded = std::exchange(dump.threads, {});
-  for (const native::ThreadSnapshot& snapshot : snapshots) {
-    dump::Thread& thread = dump.threads.emplace_back(merged(snapshot.thread, recorded));
-    const python::PythonThread& python = interpreter.threads[thread.id];
-    thread.stack = intern_next(python.frames);
-    thread.holds_gil = python.holds_gil;
-    thread.waits_for_gil = python.waits_for_gil;
-    if (!python.note.empty()) thread.stack_note += (thread.stack_note.empty() ? "" : "; ") + python.note;
-  }
-  dump.threads.insert(dump.threads.end(), recorded.begin(), recorded.end());
   for (const RawSite& site : reading.sites) {
     const auto stack = intern_next(site.python);
     for (const auto& [stream, operation] : site.operations) dump.streams[stream].operations[operation].stack = stack;

@@ -31,16 +31,19 @@ void keep_better(Symbol& best, const Symbol& other) {
   if (!other.name.empty() && (best.name.empty() || other.rank() < best.rank())) best = other;
 }
 
-void search_table(Elf* elf, Elf_Scn* section, std::span<const std::uint64_t> offsets, std::vector<Symbol>& best) {
-  GElf_Shdr table{};
-  if (gelf_getshdr(section, &table) == nullptr || (table.sh_type != SHT_SYMTAB && table.sh_type != SHT_DYNSYM)) return;
-  Elf_Data* entries = elf_getdata(section, nullptr);
-  GElf_Sym entry{};
-  for (int i = 0; gelf_getsym(entries, i, &entry) != nullptr; ++i) {
-    if (!is_function(entry)) continue;
-    for (auto offset = std::lower_bound(offsets.begin(), offsets.end(), entry.st_value);
-         offset != offsets.end() && *offset - entry.st_value < entry.st_size; ++offset) {
-      keep_better(best[offset - offsets.begin()], read_symbol(elf, table, entry));
+// `visit` takes the file, the table and one of its entries.
+template <class Visit>
+void for_each_symbol(const ModuleFiles& files, const Visit& visit) {
+  for (const ElfFile* file : {files.binary.get(), files.debug.get()}) {
+    if (file == nullptr) continue;
+    Elf* elf = file->handle();
+    for (Elf_Scn* section = elf_nextscn(elf, nullptr); section != nullptr; section = elf_nextscn(elf, section)) {
+      GElf_Shdr table{};
+      if (gelf_getshdr(section, &table) == nullptr || (table.sh_type != SHT_SYMTAB && table.sh_type != SHT_DYNSYM))
+        continue;
+      Elf_Data* entries = elf_getdata(section, nullptr);
+      GElf_Sym entry{};
+      for (int i = 0; gelf_getsym(entries, i, &entry) != nullptr; ++i) visit(elf, table, entry);
     }
   }
 }
@@ -49,17 +52,26 @@ void search_table(Elf* elf, Elf_Scn* section, std::span<const std::uint64_t> off
 
 std::vector<std::string> find_symbols(const ModuleFiles& files, std::span<const std::uint64_t> offsets) {
   std::vector<Symbol> best(offsets.size());
-  for (const ElfFile* file : {files.binary.get(), files.debug.get()}) {
-    if (file == nullptr) continue;
-    Elf* elf = file->handle();
-    for (Elf_Scn* section = elf_nextscn(elf, nullptr); section != nullptr; section = elf_nextscn(elf, section)) {
-      search_table(elf, section, offsets, best);
+  for_each_symbol(files, [&](Elf* elf, const GElf_Shdr& table, const GElf_Sym& entry) {
+    if (!is_function(entry)) return;
+    for (auto offset = std::lower_bound(offsets.begin(), offsets.end(), entry.st_value);
+         offset != offsets.end() && *offset - entry.st_value < entry.st_size; ++offset) {
+      keep_better(best[offset - offsets.begin()], read_symbol(elf, table, entry));
     }
-  }
+  });
   std::vector<std::string> names;
   names.reserve(best.size());
   for (const Symbol& symbol : best) names.emplace_back(symbol.name);
   return names;
+}
+
+std::optional<Variable> find_variable(const ModuleFiles& files, std::uint64_t offset) {
+  std::optional<Variable> found;
+  for_each_symbol(files, [&](Elf* elf, const GElf_Shdr& table, const GElf_Sym& entry) {
+    if (!found && GELF_ST_TYPE(entry.st_info) == STT_OBJECT && offset - entry.st_value < entry.st_size)
+      found = {std::string(read_symbol(elf, table, entry).name), offset - entry.st_value};
+  });
+  return found;
 }
 
 }  // namespace cuhang::collect::native

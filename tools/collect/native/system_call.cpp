@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <climits>
@@ -16,7 +17,7 @@ namespace cuhang::collect::native {
 namespace {
 
 // What a call's leading arguments are.
-enum class Subject { none, descriptor, path, folder_and_path };
+enum class Subject { none, descriptor, path, folder_and_path, process };
 
 struct KnownCall {
   long number;
@@ -31,7 +32,8 @@ struct KnownCall {
 #define AT(call) KnownCall{SYS_##call, #call, Subject::folder_and_path}
 constexpr auto known_calls = std::to_array<KnownCall>({
     NONE(futex), NONE(nanosleep), NONE(clock_nanosleep), NONE(sched_yield), NONE(restart_syscall), NONE(ppoll),
-    NONE(pselect6), NONE(epoll_pwait), NONE(wait4), NONE(waitid), NONE(rt_sigtimedwait), NONE(rt_sigsuspend),
+    NONE(pselect6), NONE(epoll_pwait), {SYS_wait4, "wait4", Subject::process}, NONE(waitid),
+    NONE(rt_sigtimedwait), NONE(rt_sigsuspend),
     NONE(clone), NONE(exit), NONE(exit_group), NONE(mmap), NONE(munmap), NONE(mremap), NONE(mprotect), NONE(madvise),
     NONE(mlock), NONE(mlockall), NONE(msync), NONE(brk), NONE(sync), NONE(semop), NONE(semtimedop), NONE(msgrcv),
     NONE(msgsnd), NONE(mq_timedreceive), NONE(mq_timedsend), NONE(io_getevents), NONE(getrandom), NONE(membarrier),
@@ -95,6 +97,17 @@ std::optional<KernelEntry> read_kernel_entry(pid_t tid) {
   return entry;
 }
 
+KernelEntry as_first_made(KernelEntry entry, std::string_view wait_channel) {
+  const auto mentions = [&](std::string_view word) { return wait_channel.find(word) != std::string_view::npos; };
+  if (entry.number != SYS_restart_syscall) return entry;
+  if (mentions("futex")) entry.number = SYS_futex;
+  if (mentions("nanosleep")) entry.number = SYS_clock_nanosleep;
+#ifdef SYS_poll
+  if (mentions("poll")) entry.number = SYS_poll;
+#endif
+  return entry;
+}
+
 std::string system_call_name(const KernelEntry& entry) {
   if (!entry.number) return {};
   const KnownCall* call = find_call(entry);
@@ -104,11 +117,13 @@ std::string system_call_name(const KernelEntry& entry) {
 std::string system_call_file(const KernelEntry& entry, pid_t tid, const Memory& memory) {
   const KnownCall* call = find_call(entry);
   const auto descriptor = static_cast<int>(entry.arguments[0]);
+  if (descriptor == STDIN_FILENO && (entry.number == SYS_read || entry.number == SYS_readv)) return "standard input";
   switch (call != nullptr ? call->subject : Subject::none) {
     case Subject::descriptor: return descriptor_target(tid, descriptor);
     case Subject::path: return absolute_path(tid, AT_FDCWD, memory.read_string(entry.arguments[0], PATH_MAX));
     case Subject::folder_and_path:
       return absolute_path(tid, descriptor, memory.read_string(entry.arguments[1], PATH_MAX));
+    case Subject::process: return descriptor > 0 ? "process " + std::to_string(descriptor) : "";
     case Subject::none: break;
   }
   return {};

@@ -24,10 +24,13 @@ struct KernelEntry {
 // Nothing while the thread runs, or without permission.
 std::optional<KernelEntry> read_kernel_entry(pid_t tid);
 
+// A call with a timeout goes on as restart_syscall once its thread has been paused, but keeps its arguments.
+KernelEntry as_first_made(KernelEntry entry, std::string_view wait_channel);
+
 // Calls that rarely block are given by number. Empty outside a system call.
 std::string system_call_name(const KernelEntry& entry);
 
-// The absolute path that the call names, or what its descriptor refers to. Empty for other calls.
+// The absolute path that the call names, or what its descriptor or pid refers to. Empty for other calls.
 std::string system_call_file(const KernelEntry& entry, pid_t tid, const Memory& memory);
 
 // Whether an interruption would make the call return with part of its work done, which no restart can hide.

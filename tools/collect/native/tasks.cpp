@@ -48,7 +48,17 @@ std::optional<TaskStatus> read_task_status(pid_t tid) {
   return TaskStatus{.letter = state[0],
                     .state = std::string(state.substr(3, state.size() - 4)),
                     .own_id = parse_id(ids.substr(ids.find_last_of(" \t") + 1), tid),
-                    .tracer = parse_id(field(text, "\nTracerPid:"), 0)};
+                    .tracer = parse_id(field(text, "\nTracerPid:"), 0),
+                    .process = parse_id(field(text, "\nTgid:"), tid)};
+}
+
+std::optional<Usage> read_usage(pid_t tid) {
+  const std::string status = read_proc_file(task_path(tid, "status"));
+  if (status.empty()) return std::nullopt;
+  const std::string times = read_proc_file(task_path(tid, "schedstat"));
+  const auto number = [](std::string_view text) { return parse_number(text, 10).value_or(0); };
+  return Usage{field(status, "\nState:").starts_with('R'), number(field(status, "\nvoluntary_ctxt_switches:")),
+               std::chrono::nanoseconds(number(std::string_view(times).substr(0, times.find(' '))))};
 }
 
 std::string read_task_name(pid_t tid) {

@@ -3,6 +3,8 @@
 
 #include <sys/types.h>
 
+#include <chrono>
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -15,10 +17,20 @@ struct TaskStatus {
   std::string state;  // The same in words.
   pid_t own_id = 0;   // In the thread's own pid namespace.
   pid_t tracer = 0;
+  pid_t process = 0;
 
   [[nodiscard]] bool ended() const { return letter == 'Z' || letter == 'X'; }
   [[nodiscard]] bool uninterruptible() const { return letter == 'D'; }
   [[nodiscard]] bool stopped() const { return letter == 'T' || letter == 't'; }
+};
+
+// A thread that is not running, and whose usage is what it was before, has not run in between.
+struct Usage {
+  bool running = false;
+  std::uint64_t switches = 0;
+  std::chrono::nanoseconds busy{};  // On a processor. Zero where the kernel does not count it.
+
+  bool operator==(const Usage&) const = default;
 };
 
 // The main thread comes first. Empty if there is no such process.
@@ -28,6 +40,7 @@ std::vector<pid_t> list_tasks(pid_t pid);
 std::string task_path(pid_t tid, std::string_view entry);
 
 std::optional<TaskStatus> read_task_status(pid_t tid);
+std::optional<Usage> read_usage(pid_t tid);
 std::string read_task_name(pid_t tid);
 
 // A thread through which the process's memory and files can be reached. That is `pid`, unless the main thread has

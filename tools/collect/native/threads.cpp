@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "collect/native/files.hpp"
+#include "collect/native/locks.hpp"
 #include "collect/native/maps.hpp"
 #include "collect/native/memory.hpp"
 #include "collect/native/sample.hpp"
@@ -30,8 +31,10 @@ std::optional<ThreadSnapshot> describe_thread(pid_t tid, const Memory& memory) {
                       .state = status->state,
                       .wait_channel = read_wait_channel(tid)};
   if (const auto entry = read_kernel_entry(tid); entry && !status->ended()) {
-    thread.system_call = system_call_name(*entry);
-    thread.file = system_call_file(*entry, tid, memory);
+    const KernelEntry call = as_first_made(*entry, thread.wait_channel);
+    thread.system_call = system_call_name(call);
+    thread.file = system_call_file(call, tid, memory);
+    thread.lock = awaited_lock(call, tid, memory);
   }
   return ThreadSnapshot{.thread = std::move(thread), .proc_tid = tid};
 }
@@ -71,20 +74,36 @@ void add_backtrace(ThreadSnapshot& snapshot, const Backtrace& backtrace, const s
   for (const std::string& note : backtrace.notes) add_note(snapshot.thread, note);
 }
 
+void name_mutexes(std::vector<ThreadSnapshot>& snapshots, pid_t pid, const std::vector<Mapping>& mappings,
+                  const std::vector<LoadedModule>& modules) {
+  std::map<std::string, std::string> names;
+  for (ThreadSnapshot& snapshot : snapshots) {
+    auto& lock = snapshot.thread.lock;
+    if (!lock || lock->kind != "mutex") continue;
+    const auto [known, added] = names.try_emplace(lock->name);
+    if (added) known->second = mutex_name(lock->name, pid, mappings, modules);
+    lock->name = known->second;
+  }
+}
+
 }  // namespace
 
-std::vector<ThreadSnapshot> snapshot_threads(pid_t pid) {
+std::vector<ThreadSnapshot> describe_threads(pid_t pid) {
   const Memory memory(pid);
-  // All states come first: stopping one thread can wake the others, and changes what /proc says of that one.
   std::vector<ThreadSnapshot> snapshots;
-  std::vector<pid_t> tids;
   for (const pid_t tid : list_tasks(pid)) {
-    if (auto snapshot = describe_thread(tid, memory)) {
-      snapshots.push_back(std::move(*snapshot));
-      tids.push_back(tid);
-    }
+    if (auto snapshot = describe_thread(tid, memory)) snapshots.push_back(std::move(*snapshot));
   }
+  return snapshots;
+}
 
+std::vector<ThreadSnapshot> snapshot_threads(pid_t pid) {
+  // All states come first: stopping one thread can wake the others, and changes what /proc says of that one.
+  std::vector<ThreadSnapshot> snapshots = describe_threads(pid);
+  std::vector<pid_t> tids(snapshots.size());
+  std::ranges::transform(snapshots, tids.begin(), &ThreadSnapshot::proc_tid);
+
+  const Memory memory(pid);
   const auto mappings = read_mappings(pid);
   const Sampler sampler(memory, mappings);
   auto traces = trace_threads(tids, sampler, reason_to_leave_alone);
@@ -96,6 +115,42 @@ std::vector<ThreadSnapshot> snapshot_threads(pid_t pid) {
     if (!sample) continue;
     snapshot.thread_pointer = sample->registers.thread_pointer;
     add_backtrace(snapshot, unwinder.unwind(std::move(*sample)), modules);
+  }
+  name_mutexes(snapshots, pid, mappings, modules);
+  return snapshots;
+}
+
+struct Glancer::Layout {
+  explicit Layout(pid_t pid) : memory(pid), mappings(read_mappings(pid)) {}
+
+  Memory memory;
+  std::vector<Mapping> mappings;
+  std::vector<LoadedModule> modules = find_modules(mappings, memory);
+  Sampler sampler{memory, mappings};
+  Unwinder unwinder{memory, mappings, modules};
+};
+
+Glancer::Glancer(pid_t pid) : layout_(std::make_unique<Layout>(pid)) {}
+
+Glancer::~Glancer() = default;
+
+std::vector<ThreadSnapshot> Glancer::glance(const std::vector<pid_t>& tids) {
+  std::vector<ThreadSnapshot> snapshots;
+  const auto add = [&](pid_t tid, Sample sample, const char* method) {
+    const auto status = read_task_status(tid);
+    if (!status) return;
+    snapshots.push_back({.thread = {.id = status->own_id, .stack_method = method},
+                         .proc_tid = tid,
+                         .thread_pointer = sample.registers.thread_pointer});
+    add_backtrace(snapshots.back(), layout_->unwinder.unwind(std::move(sample)), layout_->modules);
+  };
+  std::vector<pid_t> running;
+  for (const pid_t tid : tids) {
+    auto sample = read_kernel_entry(tid) ? layout_->sampler.sample_blocked(tid) : std::nullopt;
+    sample ? add(tid, std::move(*sample), "proc") : running.push_back(tid);
+  }
+  for (auto& [tid, trace] : trace_threads(running, layout_->sampler, reason_to_leave_alone)) {
+    if (trace.sample) add(tid, std::move(*trace.sample), "ptrace");
   }
   return snapshots;
 }

@@ -4,6 +4,7 @@
 #include <sys/types.h>
 
 #include <cstdint>
+#include <memory>
 #include <vector>
 
 #include "collect/native/process.hpp"
@@ -24,5 +25,24 @@ struct ThreadSnapshot {
 // are copied, and cannot tell. Where that is forbidden or could do harm, /proc serves instead and the note says why.
 // If the process is a child of this one, no other thread may wait for it meanwhile: it would be told of the stops.
 std::vector<ThreadSnapshot> snapshot_threads(pid_t pid);
+
+// The same without stacks, and without pausing anything.
+std::vector<ThreadSnapshot> describe_threads(pid_t pid);
+
+// For taking the stacks of a few threads again and again.
+class Glancer {
+ public:
+  explicit Glancer(pid_t pid);
+  Glancer(const Glancer&) = delete;
+  Glancer& operator=(const Glancer&) = delete;
+  ~Glancer();
+
+  // Only ids and stacks, and nothing for a thread that gave none. The method is "proc" for one that was asleep.
+  std::vector<ThreadSnapshot> glance(const std::vector<pid_t>& tids);
+
+ private:
+  struct Layout;
+  std::unique_ptr<Layout> layout_;
+};
 
 }  // namespace cuhang::collect::native

@@ -43,4 +43,21 @@ PythonThreads read_python(pid_t pid, const std::vector<native::ThreadSnapshot>& 
   return result;
 }
 
+Glancer::Glancer(pid_t pid) : memory_(pid), runtime_(std::make_unique<Runtime>(find_runtime(pid, memory_))) {}
+
+Glancer::~Glancer() = default;
+
+std::map<std::int64_t, std::vector<PythonFrame>> Glancer::glance(
+    const std::vector<native::ThreadSnapshot>& threads) const {
+  std::map<std::int64_t, std::vector<PythonFrame>> frames;
+  if (runtime_->build.support != cuhang::python::Support::supported) return frames;
+  for (const native::ThreadSnapshot& snapshot : threads) frames.try_emplace(snapshot.thread.id);
+  for (const ThreadState& state : read_states(memory_, runtime_->build, threads).threads) {
+    const auto wanted = frames.find(state.thread);
+    if (wanted != frames.end() && wanted->second.empty())
+      wanted->second = read_stack(memory_, runtime_->build, state.address).frames;
+  }
+  return frames;
+}
+
 }  // namespace cuhang::collect::python

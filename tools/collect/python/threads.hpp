@@ -5,9 +5,11 @@
 
 #include <cstdint>
 #include <map>
+#include <memory>
 #include <string>
 #include <vector>
 
+#include "collect/native/memory.hpp"
 #include "collect/native/threads.hpp"
 #include "collect/python/frame.hpp"
 
@@ -28,5 +30,24 @@ struct PythonThreads {
 
 // Stops no thread, trusts nothing that it reads, and gives up on further stacks after two seconds.
 PythonThreads read_python(pid_t pid, const std::vector<native::ThreadSnapshot>& threads);
+
+struct Runtime;
+
+// For reading the frames of a few threads again and again.
+class Glancer {
+ public:
+  explicit Glancer(pid_t pid);
+  Glancer(const Glancer&) = delete;
+  Glancer& operator=(const Glancer&) = delete;
+  ~Glancer();
+
+  // By dump::Thread's id.
+  [[nodiscard]] std::map<std::int64_t, std::vector<PythonFrame>> glance(
+      const std::vector<native::ThreadSnapshot>& threads) const;
+
+ private:
+  native::Memory memory_;
+  std::unique_ptr<const Runtime> runtime_;
+};
 
 }  // namespace cuhang::collect::python

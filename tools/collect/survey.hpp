@@ -1,0 +1,50 @@
+// The threads of a live process and of its children: their stacks, their locks and their motion.
+#pragma once
+
+#include <sys/types.h>
+
+#include <optional>
+#include <vector>
+
+#include "collect/native/source_lines.hpp"
+#include "collect/python/threads.hpp"
+#include "collect/watch.hpp"
+
+namespace cuhang::collect {
+
+// What gives names to stacks.
+struct Naming {
+  native::Symbolizer& symbolizer;
+  native::CodeTable& table;
+  native::SourceLines& sources;
+};
+
+class Survey {
+ public:
+  // Takes a moment if CUDA has work to explain a stall. If it has none, takes longer and looks at the children too.
+  // `pid` is zero if the process has ended.
+  Survey(const dump::Dump& dump, pid_t pid);
+
+  // All that `write` will need names for, so that they can be looked up in one pass.
+  [[nodiscard]] std::vector<std::vector<native::Address>> addresses() const;
+
+  void write(dump::Dump& dump, const Naming& naming) const;
+
+ private:
+  struct Subject {
+    pid_t pid;
+    Watch watch;
+    std::vector<native::ThreadSnapshot> snapshots;
+    python::PythonThreads interpreter;
+  };
+
+  void watch(std::chrono::milliseconds window, int looks);
+  void take_snapshots();
+  static std::vector<dump::Thread> threads_of(const Subject& subject, const Naming& naming);
+
+  std::vector<dump::Child> children_;
+  std::vector<Subject> subjects_;  // The process, then one for each child.
+  std::string test_;
+};
+
+}  // namespace cuhang::collect
