@@ -55,13 +55,14 @@ class Call:
 
     @property
     def noted(self) -> list[Parameter]:
-        """The parameters that the record keeps. The handler of a driver's launch notes a record::Geometry instead."""
+        """The parameters that the record has room for. The handler of a driver's launch notes its own."""
+        if (self.api, self.action) == ("driver", "kernel"):
+            return []
         kept: list[Parameter] = []
-        if (self.api, self.action) != ("driver", "kernel"):
-            for parameter in self.parameters:
-                if parameter.kind in TYPES and sum(p.size for p in [*kept, parameter]) <= NOTED_BYTES:
-                    kept.append(parameter)
-        return kept
+        for parameter in sorted(self.parameters, key=lambda each: (each.name != "stream", each.kind == "ptr")):
+            if parameter.kind in TYPES and sum(each.size for each in [*kept, parameter]) <= NOTED_BYTES:
+                kept.append(parameter)
+        return [parameter for parameter in self.parameters if parameter in kept]
 
     @property
     def description(self) -> str:
@@ -118,7 +119,7 @@ def wrapper(number: int, call: Call) -> str:
   const auto real = [&] {{ return {real}; }};
   if (target == nullptr) return no_such_function;
   Call call({begin});
-  return call ? call.end({handled}) : real();
+  return call ? call.end({handled}) : watch_for_fork(real());
 }}"""
 
 

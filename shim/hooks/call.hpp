@@ -1,6 +1,7 @@
 // One intercepted call, from its wrapper's entry to its return.
 #pragma once
 
+#include "hooks/failed_calls.hpp"
 #include "hooks/session.hpp"
 
 namespace cuhang::hooks {
@@ -23,6 +24,8 @@ class Call {
   explicit operator bool() const { return entry_ != nullptr; }
 
   int end(int result) {
+    if (result != 0 && result != recorder::gpu::not_yet) [[unlikely]]
+      note_failure(*thread_, *entry_, action_, result);
     thread_->end_call(*entry_, result, action_ == Action::query);
     return result;
   }

@@ -1,5 +1,6 @@
 #include "hooks/gpu.hpp"
 #include "hooks/handlers.hpp"
+#include "hooks/start_failures.hpp"
 #include "recorder/submission.hpp"
 
 namespace cuhang::hooks {
@@ -42,7 +43,7 @@ void drain(Call& call, const Context& context) {
 template <class Ended>
 int end_contexts(Call& call, const Real& real, Ended ended) {
   recorder::Thread& thread = call.thread();
-  thread.gates.close(gate::markers | gate::queries);
+  thread.gates.close(gate::markers | gate::queries | gate::kernels);
   const int result = real();
   for (Context& context : call.recorder().streams.contexts()) {
     if (result != 0 || record::load(context.handle) == nullptr || !ended(context)) continue;
@@ -72,6 +73,7 @@ std::atomic<int>& holders_of_primary(int device) {
 
 int initialise(Call& /*call*/, const Real& real) {
   const int result = real();
+  note_initialisation(result);
   if (result == 0) note_driver_started();
   return result;
 }

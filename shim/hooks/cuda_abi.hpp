@@ -16,7 +16,20 @@ inline constexpr unsigned event_disable_timing = 2;
 inline constexpr int capture_mode_relaxed = 2;
 inline constexpr int location_device = 1;
 
-enum DeviceAttribute { multiprocessor_count = 16, capability_major = 75, capability_minor = 76, mps_enabled = 133 };
+enum DeviceAttribute {
+  multiprocessor_count = 16,
+  capability_major = 75,
+  capability_minor = 76,
+  most_shared_per_block = 97,
+  mps_enabled = 133
+};
+
+enum KernelAttribute {
+  kernel_threads_per_block = 0,
+  kernel_static_shared = 1,
+  kernel_registers = 4,
+  kernel_dynamic_shared = 8
+};
 
 enum LaunchAttributeId : std::uint32_t {
   ignored = 0,

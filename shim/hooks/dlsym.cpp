@@ -1,5 +1,8 @@
 // The dlsym hook: the way in for programs that load the driver themselves, as every CUDA runtime does.
+#include <cstring>
+
 #include "hooks/driver.hpp"
+#include "hooks/start_failures.hpp"
 #include "record/shared.hpp"
 
 namespace cuhang::hooks {
@@ -22,8 +25,11 @@ bool is_ours(const void* address) {
 // The program's own look-up comes last, so that dlerror tells of that and nothing else.
 void* look_up_driver_symbol(void* handle, const char* name) {
   const DriverSymbol& symbol = *find_driver_symbol(name);
-  bind_driver();
+  const bool has_driver = bind_driver();
   const DriverTarget& target = driver_targets()[&symbol - driver_symbols().data()];
+  // A runtime of CUDA 12 or later stops here if the driver is older.
+  if (has_driver && record::load(target.own) == nullptr && std::strcmp(name, "cuGetProcAddress_v2") == 0)
+    note_runtime_loading();
   void* found = next_dlsym()(handle, name);
   if (found == nullptr) return nullptr;
   if (found == record::load(target.own)) return symbol.wrapper;

@@ -1,9 +1,14 @@
 #include "hooks/driver.hpp"
 
+#include <fcntl.h>
+
 #include <algorithm>
+#include <cstdio>
+#include <cstdlib>
 #include <cstring>
 
 #include "hooks/gpu.hpp"
+#include "hooks/start_failures.hpp"
 #include "record/shared.hpp"
 
 namespace cuhang::hooks {
@@ -37,6 +42,7 @@ const DriverSymbol* symbol_at(void* address) {
     bound_to_stand_ins =
         dladdr(find_symbol(driver, "cuInit"), &module) == 0 || std::strstr(module.dli_fname, "libcuda.so") == nullptr;
     record::store(bound, true);
+    report_to_run();
   }
   dlerror();  // Triton takes an error left here for its own.
   return driver != nullptr;
@@ -45,6 +51,20 @@ const DriverSymbol* symbol_at(void* address) {
 }  // namespace
 
 bool bind_driver() { return record::load(bound) || look_for_driver(); }
+
+// The variable may have outlived its `cuhang run`, and the path may lead to something else by now.
+void report_to_run() {
+  static constinit std::atomic<pid_t> reported{0};
+  const char* path = std::getenv("CUHANG_RUN");
+  std::array<char, sizeof "/memfd:cuhang"> target{};
+  if (path == nullptr || reported.exchange(getpid()) == getpid() ||
+      readlink(path, target.data(), target.size() - 1) < 0)
+    return;
+  const int list = std::strcmp(target.data(), "/memfd:cuhang") == 0 ? open(path, O_WRONLY | O_APPEND | O_CLOEXEC) : -1;
+  if (list < 0) return;
+  dprintf(list, "%d\n", getpid());
+  close(list);
+}
 
 void* next_in_line(std::size_t index) { return bind_driver() ? record::load(driver_targets()[index].next) : nullptr; }
 
@@ -56,7 +76,9 @@ const DriverSymbol* find_driver_symbol(const char* name) {
 }
 
 // By address and not by name: one name has several signatures, and a twin for per-thread streams.
-int resolve(int result, void* out) {
+int resolve(int result, const void* name, void* out) {
+  // A runtime's first question has an empty name.
+  if (name != nullptr && *static_cast<const char*>(name) == '\0') note_runtime_loading();
   auto* function = static_cast<void**>(out);
   if (result != 0 || function == nullptr || *function == nullptr) return result;
   const auto targets = driver_targets();

@@ -29,9 +29,12 @@ bool bind_driver();
 // Null without a driver that has the function.
 void* next_in_line(std::size_t index);
 
+// Lets `cuhang run` know that this process has reached a driver.
+void report_to_run();
+
 const DriverSymbol* find_driver_symbol(const char* name);
 
 // The result of cuGetProcAddress, after swapping the function that it stored for its wrapper.
-int resolve(int result, void* out);
+int resolve(int result, const void* name, void* out);
 
 }  // namespace cuhang::hooks

@@ -26,14 +26,17 @@ enum Function {
   event_query,
   event_record,
   exchange_capture_mode,
+  func_get_attribute,
   func_get_name,
   func_get_param_info,
+  kernel_get_attribute,
   kernel_get_name,
   kernel_get_param_info,
   launch_kernel,
   launch_kernel_ptsz,
   launch_kernel_ex,
   launch_kernel_ex_ptsz,
+  occupancy,
   primary_get_state,
   stream_get_ctx,
   stream_get_flags,
@@ -59,14 +62,17 @@ constexpr std::array<const char*, function_count> names = {
     "cuEventQuery",
     "cuEventRecord",
     "cuThreadExchangeStreamCaptureMode",
+    "cuFuncGetAttribute",
     "cuFuncGetName",
     "cuFuncGetParamInfo",
+    "cuKernelGetAttribute",
     "cuKernelGetName",
     "cuKernelGetParamInfo",
     "cuLaunchKernel",
     "cuLaunchKernel_ptsz",
     "cuLaunchKernelEx",
     "cuLaunchKernelEx_ptsz",
+    "cuOccupancyMaxActiveBlocksPerMultiprocessor",
     "cuDevicePrimaryCtxGetState",
     "cuStreamGetCtx",
     "cuStreamGetFlags",
@@ -109,6 +115,7 @@ void describe_gpu(record::Gpu& gpu, int device) {
   call(device_total_memory, &gpu.total_bytes, device);
   gpu.major = attribute(hooks::abi::capability_major, device);
   gpu.minor = attribute(hooks::abi::capability_minor, device);
+  gpu.shared_bytes_per_block = attribute(hooks::abi::most_shared_per_block, device);
   gpu.multiprocessors = attribute(hooks::abi::multiprocessor_count, device);
 }
 
@@ -120,10 +127,13 @@ void bind_own_calls(void* driver) {
   std::ranges::transform(names, functions.begin(), [&](const char* name) { return find_symbol(driver, name); });
 }
 
-int driver_version() { return version; }
+int driver_version() {
+  if (version == 0) call(driver_get_version, &version);
+  return version;
+}
 
 void describe_driver(record::Record& record) {
-  call(driver_get_version, &version);
+  driver_version();
   failures_are_reported = is_under_nvidia_tool() || is_set("CUDA_LOG_FILE");
   if (Dl_info library{}; dladdr(functions[driver_get_version], &library) != 0) {
     snprintf(record.driver_library.data(), record.driver_library.size(), "%s", library.dli_fname);
@@ -232,6 +242,26 @@ std::optional<std::size_t> parameter_size(Handle kernel, bool of_library, std::s
   const Function function = of_library ? kernel_get_param_info : func_get_param_info;
   return !failures_are_reported && call(function, kernel, index, &offset, &size) == 0 ? std::optional(size)
                                                                                       : std::nullopt;
+}
+
+record::KernelLimits kernel_limits(Handle kernel, bool of_library) {
+  const int device = current_device().value_or(0);
+  const auto ask = [&](int which) {
+    int value = 0;
+    if (kernel == nullptr) return value;
+    of_library ? call(kernel_get_attribute, &value, which, kernel, device)
+               : call(func_get_attribute, &value, which, kernel);
+    return value;
+  };
+  using namespace hooks::abi;
+  return {ask(kernel_threads_per_block), ask(kernel_registers), ask(kernel_static_shared), ask(kernel_dynamic_shared)};
+}
+
+int blocks_per_multiprocessor(Handle kernel, const record::Geometry& geometry) {
+  const auto threads = static_cast<int>(geometry.block[0] * geometry.block[1] * geometry.block[2]);
+  int blocks = 0;
+  return threads != 0 && call(occupancy, &blocks, kernel, threads, std::size_t{geometry.shared_bytes}) == 0 ? blocks
+                                                                                                            : 0;
 }
 
 }  // namespace recorder::gpu

@@ -59,6 +59,9 @@ int wait_for_event(Call& call, const Real& real, StreamName name, void* event);
 // Null if work given to the stream now would be captured and not run, or if the record cannot list it.
 recorder::Stream* running_stream(Call& call, StreamName name);
 
+// Makes the call for which running_stream gave null.
+int capture(Call& call, const Real& real);
+
 // launch_calls.cpp
 struct Launch {
   record::Geometry geometry;

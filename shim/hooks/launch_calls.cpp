@@ -3,6 +3,7 @@
 
 #include "hooks/gpu.hpp"
 #include "hooks/handlers.hpp"
+#include "recorder/captures.hpp"
 #include "recorder/submission.hpp"
 
 namespace cuhang::hooks {
@@ -62,14 +63,17 @@ int launch_in(recorder::Submission& submission, recorder::Context& context, cons
   const recorder::Kernel kernel = call.recorder().kernels.find(request.kernel);
   record::Invocation& invocation = call.entry().invocation;
   invocation.kernel = kernel.name;
-  std::memcpy(invocation.cells.data(), &request.launch.geometry, sizeof request.launch.geometry);
+  const record::LaunchCells cells{request.launch.geometry, 0, recorder::key_of(request.kernel)};
+  std::memcpy(invocation.cells.data(), &cells, sizeof cells);
   recorder::Stream* stream = running_stream(call, request.launch.stream);
   if (stream == nullptr) [[unlikely]]
-    return real();
+    return capture(call, real);
+  recorder::note_launched(call.thread(), kernel.name);
 
   recorder::Context& context = *stream->context;
   const bool carries = request.can_carry_marker && is_own_launch_function(real.target());
-  const Manner manner = !kernel.has_run_in(context.id) ? Manner::may_load : carries ? Manner::launches : Manner::queues;
+  const Manner usual = carries ? Manner::launches : Manner::queues;
+  const Manner manner = kernel.has_run_in(context.id) ? usual : carries ? Manner::may_load : Manner::may_load_plainly;
   recorder::Submission submission(call.thread(), *stream, call.entry(), manner);
   const int result = launch_in(submission, context, real, request);
   if (result != 0) [[unlikely]] {

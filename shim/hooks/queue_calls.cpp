@@ -1,4 +1,5 @@
 #include "hooks/handlers.hpp"
+#include "recorder/captures.hpp"
 #include "recorder/submission.hpp"
 
 namespace cuhang::hooks {
@@ -14,7 +15,7 @@ struct Outcome {
 
 [[gnu::flatten]] Outcome submit(Call& call, const Real& real, Stream* stream, Manner manner,
                                 const recorder::Details& details = {}) {
-  if (stream == nullptr) return {real(), {}};
+  if (stream == nullptr) return {capture(call, real), {}};
   recorder::Submission submission(call.thread(), *stream, call.entry(), manner);
   const int result = real();
   if (result == 0) return {result, submission.commit(call.action(), details)};
@@ -38,6 +39,12 @@ Stream* running_stream(Call& call, StreamName name) {
   return captured ? nullptr : call.thread().stream(name.handle());
 }
 
+[[gnu::noinline]] int capture(Call& call, const Real& real) {
+  const int result = real();
+  if (result == 0) recorder::note_captured(call.thread(), call.entry().invocation);
+  return result;
+}
+
 int queue(Call& call, const Real& real, StreamName name) {
   return submit(call, real, running_stream(call, name), Manner::queues).result;
 }
@@ -58,7 +65,7 @@ int record_event(Call& call, const Real& real, void* event, StreamName name) {
 
 int wait_for_event(Call& call, const Real& real, StreamName name, void* event) {
   Stream* stream = running_stream(call, name);
-  if (stream == nullptr) return real();
+  if (stream == nullptr) return capture(call, real);
   const record::Position source = call.recorder().events.find(event);
   if (source.stream == 0 && call.thread().gates.closed(gate::handles)) {
     // The event may belong to a capture, which the stream then joins: nothing runs, and no marker may follow.

@@ -8,6 +8,7 @@
 
 #include "hooks/driver.hpp"
 #include "hooks/gpu.hpp"
+#include "hooks/start_failures.hpp"
 #include "recorder/log.hpp"
 #include "recorder/opening.hpp"
 #include "recorder/record_file.hpp"
@@ -20,9 +21,9 @@ constinit thread_local recorder::Thread* known_thread = nullptr;
 namespace {
 
 struct Session {
-  Session(record::Record& record, const recorder::RecordFile& file)
+  Session(record::Record& record, const recorder::RecordFile& file, const recorder::Origin& origin)
       : recorder(record, python::Interpreter::find([](const char* name) { return find_symbol(RTLD_DEFAULT, name); })),
-        watchdog(recorder, file, library_path()) {}
+        watchdog(recorder, file, {library_path(), origin.standard_error}) {}
 
   recorder::Recorder recorder;
   watchdog::Watchdog watchdog;
@@ -47,18 +48,23 @@ void let_go_in_child() {
   known_thread = nullptr;
   session = nullptr;
   state = driver_started ? State::off : State::unstarted;
+  set_forked(driver_started);
+}
+
+void count_fork() {
+  if (session != nullptr && driver_started) record::add(session->recorder.record.header.counts.forks, 1);
 }
 
 bool start() {
   static bool registered = false;  // A forked child inherits both.
   if (!registered && (pthread_key_create(&thread_key, part_with_thread) != 0 ||
-                      pthread_atfork(nullptr, nullptr, let_go_in_child) != 0)) {
+                      pthread_atfork(nullptr, count_fork, let_go_in_child) != 0)) {
     return false;
   }
   registered = true;
   record::Record* record = recorder::open_record(file, origin, call_types());
   if (record == nullptr) return false;
-  session = recorder::make<Session>(*record, file);
+  session = recorder::make<Session>(*record, file, origin);
   dlerror();
   if (session != nullptr && session->watchdog.start()) return true;
   recorder::log(recorder::LogLevel::warn, "not watching this process: no memory or no thread to be had");
@@ -69,6 +75,7 @@ bool start() {
 
 // Registered after the driver's own exit handler, so that it runs before that one frees the markers.
 void stop_using_driver() {
+  set_forked(false);
   if (session == nullptr) return;
   session->watchdog.stop_probing();
   session->recorder.gates.close(gate::markers);
@@ -76,10 +83,12 @@ void stop_using_driver() {
 
 [[gnu::constructor]] void note_origin(int /*count*/, char** arguments) {
   origin.arguments = arguments;
+  fstat(STDERR_FILENO, &origin.standard_error);
   if (getcwd(origin.directory.data(), origin.directory.size()) == nullptr) origin.directory = {'.'};
 }
 
 [[gnu::destructor]] void finish() {
+  tell_if_runtime_gave_up();
   // A child made without the fork handlers still sees its parent's session.
   if (session == nullptr || session->recorder.record.header.pid != getpid()) return;
   session->watchdog.finish();
@@ -103,8 +112,13 @@ recorder::Thread* meet_thread() {
   return known_thread;
 }
 
+void adopt_log_level() {
+  if (state == State::unstarted) recorder::read_settings(origin);
+}
+
 void note_driver_started() {
   if (session == nullptr || driver_started.exchange(true)) return;
+  report_to_run();
   describe_driver(session->recorder.record);
   // A newer driver may have a way to begin a capture that the table does not know.
   if (driver_version() > abi::newest_known_driver) session->recorder.gates.close(gate::handles);

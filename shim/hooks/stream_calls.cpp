@@ -1,4 +1,5 @@
 #include "hooks/handlers.hpp"
+#include "recorder/captures.hpp"
 #include "recorder/submission.hpp"
 
 namespace cuhang::hooks {
@@ -34,6 +35,7 @@ int settle(Stream* stream, record::Position position, int result) {
 }
 
 void close_capture(recorder::Recorder& recorder, Stream& stream) {
+  if (stream.capture != nullptr) recorder::close_capture(*std::exchange(stream.capture, nullptr));
   if (std::exchange(stream.captures, false)) recorder.gates.open(gate::handles);
 }
 
@@ -77,7 +79,9 @@ int begin_capture(Call& call, const Real& real, StreamName name) {
   thread.gates.release(gate::legacy_markers);
   // With no stream to remember the capture by, the gate stays closed: that only costs time.
   if (result != 0) call.recorder().gates.open(gate::handles);
-  if (result == 0 && stream != nullptr) stream->captures = true;
+  if (result != 0 || stream == nullptr) return result;
+  stream->captures = true;
+  stream->capture = recorder::open_capture(thread);
   return result;
 }
 

@@ -22,6 +22,8 @@ inline constexpr std::size_t max_gpus = 32;
 inline constexpr std::size_t max_threads = 320;
 inline constexpr std::size_t max_streams = 1400;
 inline constexpr std::size_t max_operations = 4096;
+inline constexpr std::size_t max_captures = 8;
+inline constexpr std::size_t max_failures = 16;
 inline constexpr std::size_t calls_per_thread = 12;
 inline constexpr std::size_t finished_per_stream = 8;  // How many finished operations stay, while there is room.
 
@@ -60,6 +62,13 @@ struct Geometry {
   std::array<std::uint32_t, 3> grid;
   std::array<std::uint32_t, 3> block;
   std::uint32_t shared_bytes;
+};
+
+// What the cells of such a call hold.
+struct LaunchCells {
+  Geometry geometry;
+  std::uint32_t blocks_that_fit;  // Zero until asked.
+  std::uint64_t handle;
 };
 
 struct Invocation {
@@ -112,7 +121,9 @@ struct alignas(64) Operation {
   Ref site;
   Ref python_site;
   Ref range;
-  std::uint32_t blurred;  // How many operations before it no marker tells it apart from.
+  std::uint16_t blurred;  // How many operations before it no marker tells it apart from.
+  std::uint8_t has_start_marker;
+  std::uint8_t borrows_python_site;  // Its thread ran no Python, and this is where another last did.
   Scalars scalars;
 };
 
@@ -145,6 +156,36 @@ struct alignas(64) Stream {
   Poll poll;
 };
 
+struct Capture {
+  std::int32_t thread;  // Zero for a free slot.
+  Ref site;
+  Ref python_site;
+  Ref last_kernel;
+  Ref launched_outside;
+  std::uint32_t last_type;
+  std::uint64_t operations;
+  Nanoseconds began_at;
+  Nanoseconds added_at;
+};
+
+struct KernelLimits {
+  std::int32_t threads_per_block;
+  std::int32_t registers;
+  std::int32_t static_shared_bytes;
+  std::int32_t dynamic_shared_bytes;
+};
+
+struct Failure {
+  Invocation invocation;  // No call met it if the type is zero: a marker did.
+  std::int32_t result;
+  std::int32_t thread;
+  std::uint32_t repeats;
+  std::int32_t device;
+  Ref site;
+  Ref python_site;
+  KernelLimits limits;
+};
+
 struct Gpu {
   std::array<char, 96> name;
   std::array<std::uint8_t, 16> uuid;
@@ -152,6 +193,7 @@ struct Gpu {
   std::int32_t major;
   std::int32_t minor;
   std::int32_t multiprocessors;
+  std::int32_t shared_bytes_per_block;  // The most that a kernel can ask for.
   std::uint64_t total_bytes;
   std::uint64_t allocated_bytes;
   std::uint64_t allocations;
@@ -160,9 +202,11 @@ struct Gpu {
 enum class LogLevel : std::uint8_t { debug, info, warn, error, off };
 
 struct Settings {
-  Nanoseconds timeout;     // Zero: never.
-  Nanoseconds kill_after;  // Zero: never.
+  Nanoseconds timeout;       // Zero: never.
+  Nanoseconds kill_after;    // Zero: never.
+  Nanoseconds idle_timeout;  // Zero: never.
   LogLevel log_level;
+  bool under_run;  // `cuhang run` reports how the process ends.
   std::array<char, 4096> directory;
   std::array<char, 4096> ignore_kernels;
 };
@@ -174,7 +218,11 @@ struct Counts {
   std::uint64_t unlisted_stream_calls;
   std::uint64_t dropped_names;
   std::uint64_t histories_lost;
+  std::uint64_t streams_created;
+  std::uint64_t forks;
 };
+
+enum class Stage : std::uint32_t { running, exiting, gone };
 
 // Written by the watchdog.
 struct Pulse {
@@ -182,7 +230,7 @@ struct Pulse {
   Nanoseconds resumed_at;
   Nanoseconds longest_look_gap;
   std::int32_t admitted;  // The visitor that may now trace the process.
-  std::uint32_t exiting;
+  Stage stage;
 };
 
 // Written by the collector and by `cuhang dump`.
@@ -191,6 +239,12 @@ struct Requests {
   std::int32_t visitor;
   std::uint32_t end_process;
   std::uint32_t stalls;
+  std::uint32_t reported;            // The user has been told of the present stall.
+  std::uint32_t interrupt_reported;  // `cuhang run` has dealt with the signal that it is passing on.
+  std::uint32_t failures_handled;
+  std::uint32_t failures_told;
+  std::uint32_t early_looks;
+  Nanoseconds next_early_look_at;
   Nanoseconds next_look_at;  // No stall can be due before then.
   Nanoseconds longest_recovered;
 };
@@ -204,9 +258,11 @@ struct Header {
   Nanoseconds began_since_epoch;
   std::uint32_t threads_used;  // No slot from here on was ever taken.
   std::uint32_t streams_used;
+  std::uint32_t failures_used;
   Counts counts;
   Pulse pulse;
   Requests requests;
+  alignas(64) Ref last_python_site;
 };
 
 struct Record {
@@ -215,7 +271,9 @@ struct Record {
   std::array<char, 512> driver_library;
   std::array<char, 2048> command;          // Arguments, each ended by a zero.
   std::array<char, 2048> environment;      // NAME=value, each ended by a zero.
-  std::array<char, 28 * 1024> call_types;  // A line per type: NAME ACTION NAME:TYPE...
+  std::array<char, 26 * 1024> call_types;  // A line per type: NAME ACTION NAME:TYPE...
+  std::array<Capture, max_captures> captures;
+  std::array<Failure, max_failures> failures;
   std::array<Gpu, max_gpus> gpus;
   std::array<Thread, max_threads> threads;
   std::array<Stream, max_streams> streams;

@@ -109,9 +109,10 @@ struct Variable {
 };
 
 constexpr const char* a_time = "a time such as 30, 1.5s, 500ms or 5m";
-constexpr std::array<Variable, 5> variables = {{
+constexpr std::array<Variable, 6> variables = {{
     {"CUHANG_TIMEOUT", a_time, set_duration<&Settings::timeout>},
     {"CUHANG_KILL_AFTER", a_time, set_duration<&Settings::kill_after>},
+    {"CUHANG_IDLE_TIMEOUT", a_time, set_duration<&Settings::idle_timeout>},
     {"CUHANG_DIR", "a path shorter than 4096 bytes", set_directory},
     {"CUHANG_IGNORE_KERNELS", "a list shorter than 4096 bytes", set_ignored},
     {"CUHANG_LOG", "debug, info, warn, error or off", set_log_level},
@@ -182,10 +183,12 @@ void read_settings(Settings& settings, const Surroundings& surroundings, void (*
   set_directory(settings, "cuhang-dumps", surroundings);
   for (const auto* variable = surroundings.environment; *variable != nullptr; ++variable) {
     if (strncasecmp(*variable, prefix.data(), prefix.size()) != 0) continue;
-    read_variable(settings, *variable, surroundings, complain);
+    const bool from_run = std::strncmp(*variable, "CUHANG_RUN=", sizeof "CUHANG_RUN") == 0;
+    settings.under_run = settings.under_run || from_run;
+    if (!from_run) read_variable(settings, *variable, surroundings, complain);
   }
   if (settings.kill_after == 0) return;
-  if (settings.timeout == 0)
+  if (settings.timeout == 0 && settings.idle_timeout == 0)
     complain("CUHANG_KILL_AFTER has no effect, because CUHANG_TIMEOUT=0 never reports a stall");
   settings.timeout = std::min(settings.timeout, settings.kill_after);
 }

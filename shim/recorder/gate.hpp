@@ -20,11 +20,13 @@ namespace gate {
 // A marker queued meanwhile would wait too, and the kernel that the free waits for may need the marker's thread.
 inline constexpr GateSet markers = GateSet{1} << 0;
 // Closed by calls that can wait while they share that lock, such as a copy. Only the legacy stream needs it alone.
-inline constexpr GateSet legacy_markers = GateSet{1} << 16;
+inline constexpr GateSet legacy_markers = GateSet{1} << 12;
 // Closed while a stream is destroyed or any capture is open, when only a stream's user may touch its handle.
-inline constexpr GateSet handles = GateSet{1} << 32;
+inline constexpr GateSet handles = GateSet{1} << 24;
 // Closed while a context or the driver is torn down, which frees the markers.
-inline constexpr GateSet queries = GateSet{1} << 48;
+inline constexpr GateSet queries = GateSet{1} << 36;
+// Closed while code is unloaded, which frees the handles of its kernels.
+inline constexpr GateSet kernels = GateSet{1} << 48;
 
 }  // namespace gate
 
@@ -45,11 +47,12 @@ class Gates {
 
   void give_up_lane(unsigned lane) { lanes_[lane].claimed = false; }
 
-  // All of them or none.
-  bool enter(GateSet gates, unsigned lane) {
-    if (closed(gates)) return false;
+  // All of them or none. A thread may pass those that it alone holds closed.
+  bool enter(GateSet gates, unsigned lane, GateSet held = 0) {
+    const auto open_to_us = [&] { return ((holders_.load() - held) & counters(gates)) == 0; };
+    if (!open_to_us()) return false;
     lanes_[lane].inside.fetch_add(gates);
-    if (!closed(gates)) return true;
+    if (open_to_us()) return true;
     leave(gates, lane);
     return false;
   }
@@ -80,7 +83,7 @@ class Gates {
     std::atomic<bool> claimed{false};
   };
 
-  static constexpr std::uint64_t counters(GateSet gates) { return gates * 0xffff; }
+  static constexpr std::uint64_t counters(GateSet gates) { return gates * 0xfff; }
 
   alignas(64) std::atomic<std::uint64_t> holders_{0};
   std::array<Lane, 16> lanes_;
@@ -101,7 +104,7 @@ class GateUser {
   [[nodiscard]] bool closed(GateSet gates) const { return gates_.closed(gates); }
 
   bool enter(GateSet gates) {
-    if (!gates_.enter(gates & ~inside_, lane_)) return false;
+    if (!gates_.enter(gates & ~inside_, lane_, holding_)) return false;
     inside_ |= gates;
     return true;
   }

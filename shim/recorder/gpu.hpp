@@ -58,4 +58,8 @@ bool names_kernels();
 const char* kernel_name(Handle kernel, bool& of_library);
 std::optional<std::size_t> parameter_size(Handle kernel, bool of_library, std::size_t index);
 
+// These two concern the current context. Each gives zeros where the driver cannot tell.
+record::KernelLimits kernel_limits(Handle kernel, bool of_library);
+int blocks_per_multiprocessor(Handle kernel, const record::Geometry& geometry);
+
 }  // namespace cuhang::recorder::gpu

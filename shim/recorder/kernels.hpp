@@ -40,6 +40,8 @@ class Kernels {
   void introduce(gpu::Handle handle, bool of_library, const char* name);
   const char* introduced_name(gpu::Handle handle) { return names_.find(key_of(handle)); }
 
+  bool is_loaded(gpu::Handle handle) { return known_.find(key_of(handle)).generation == record::load(generation_); }
+
   // Code was unloaded, so any handle may come to mean another kernel.
   void distrust() { record::add(generation_, 1); }
 

@@ -28,8 +28,11 @@ void describe_process(record::Record& record, const Origin& origin) {
   }
 }
 
+}  // namespace
+
 // Twice, because the complaints obey the log level, which may come after them.
-void read_settings(record::Settings& settings, const Origin& origin) {
+const record::Settings& read_settings(const Origin& origin) {
+  static record::Settings settings;  // Too large for the stack of the program's thread.
   static constexpr std::array<const char*, 1> no_variables{};
   const char* directory = origin.directory[0] != '\0' ? origin.directory.data() : ".";
   const record::Surroundings surroundings{environ != nullptr ? environ : no_variables.data(), directory,
@@ -37,13 +40,11 @@ void read_settings(record::Settings& settings, const Origin& origin) {
   record::read_settings(settings, surroundings, [](const char*) {});
   set_log_level(settings.log_level);
   record::read_settings(settings, surroundings, [](const char* line) { log(LogLevel::error, "%s", line); });
+  return settings;
 }
 
-}  // namespace
-
 record::Record* open_record(RecordFile& file, const Origin& origin, std::string_view call_types) {
-  static record::Settings settings;  // Too large for the stack of the program's thread.
-  read_settings(settings, origin);
+  const record::Settings& settings = read_settings(origin);
   record::Record* record = file.create();
   if (record == nullptr) return nullptr;
   record->settings = settings;

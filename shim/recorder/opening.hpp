@@ -1,6 +1,8 @@
 // Makes the record and fills in what is known before the first call: the settings and who the process is.
 #pragma once
 
+#include <sys/stat.h>
+
 #include <array>
 #include <string_view>
 
@@ -11,8 +13,12 @@ namespace cuhang::recorder {
 // As things stood when the process started.
 struct Origin {
   char** arguments;
+  struct stat standard_error;
   std::array<char, 4096> directory;
 };
+
+// Also sets the log level, and says what is wrong with them.
+const record::Settings& read_settings(const Origin& origin);
 
 // Says why if it returns null.
 record::Record* open_record(RecordFile& file, const Origin& origin, std::string_view call_types);

@@ -8,6 +8,7 @@
 
 #include "python/interpreter.hpp"
 #include "recorder/allocations.hpp"
+#include "recorder/failures.hpp"
 #include "recorder/gate.hpp"
 #include "recorder/kernels.hpp"
 #include "recorder/store.hpp"
@@ -41,6 +42,7 @@ struct Recorder {
   Store store{record};
   Kernels kernels{store};
   Allocations allocations{record};
+  Failures failures{record};
   Events events;
   Pool pool{record};
   Streams streams{record, pool};

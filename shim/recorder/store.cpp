@@ -83,6 +83,13 @@ bool Store::start_over(const Locked& /*locked*/) {
     for (const record::Call& call : thread.calls) keep(call.invocation.kernel);
   }
   for (const record::Stream& stream : record_.streams) keep(stream.name);
+  for (const record::Capture& capture : record_.captures) {
+    for (const Ref ref : {capture.site, capture.python_site, capture.last_kernel, capture.launched_outside}) keep(ref);
+  }
+  for (const record::Failure& failure : record_.failures) {
+    for (const Ref ref : {failure.invocation.kernel, failure.site, failure.python_site}) keep(ref);
+  }
+  keep(record_.header.last_python_site);
   // With hardly anything to gain, every new name would pay for this search again.
   if (kept_.count() > record::store_granules * 7 / 8)
     crowded_until_ = record::roughly_now() + 100 * record::millisecond;

@@ -47,6 +47,7 @@ struct alignas(64) Stream {
   std::uint16_t waiters = 0;     // Those of them whose call may wait, holding the driver's lock of this stream.
   bool closing = false;          // A thread that works on another stream is marking this one's tail.
   std::uint32_t nodes = 0;
+  record::Capture* capture = nullptr;  // That capture, if the record had room for it.
   Node* oldest = nullptr;
   Node* newest = nullptr;
   std::uint64_t covered = 0;       // Markers can prove all up to here finished.

@@ -94,6 +94,7 @@ Stream* Streams::stream(gpu::Handle handle, std::int32_t thread) {
     stream.slot = slot;
     stream.kind = kind;
     stream.destroyed = stream.captures = false;
+    stream.capture = nullptr;
     stream.submitting = stream.waiters = 0;
     stream.foreign_seen = 0;
     stream.milestone = {};
@@ -107,6 +108,7 @@ Stream* Streams::stream(gpu::Handle handle, std::int32_t thread) {
 }
 
 void Streams::note_created(gpu::Handle handle) {
+  record::add(record_.header.counts.streams_created, 1);
   note_destroyed(handle);
   streams_by_key_.set(key_of(handle), nullptr);
 }
@@ -121,6 +123,7 @@ void Streams::destroy(Stream& stream) {
     if (stream.context == nullptr || std::exchange(stream.destroyed, true)) return;
     streams_by_key_.take(keys_[stream.slot]);
     stream.shared->destroyed = 1;
+    if (stream.capture != nullptr) store(std::exchange(stream.capture, nullptr)->thread, 0);
   }
   release_if_done(stream);
 }

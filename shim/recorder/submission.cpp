@@ -121,11 +121,17 @@ Submission::Submission(Thread& thread, Stream& stream, record::Call& call, Manne
   thread.leave_gates();
   if (record::load(stream.closing)) wait_for_closing(stream);
   if (may_wait()) keep_markers_out(alone);
+  // Only a start marker shows that a first launch has not begun, as happens when loading it waits for another kernel.
+  if (manner_ == Manner::may_load && node_ != nullptr && stream.context->start_markers &&
+      marker_of(*node_) != nullptr) {
+    starts_ = thread.gates.enter(gate::markers | gate::legacy_markers);
+  }
 }
 
 // The driver locks the whole context for a load and for the legacy stream, and otherwise one stream and the legacy one.
 void Submission::keep_markers_out(bool alone) {
-  if (manner_ == Manner::may_load || stream_.kind == StreamKind::legacy) return thread_.gates.close(gate::markers);
+  if (manner_ == Manner::may_load || manner_ == Manner::may_load_plainly || stream_.kind == StreamKind::legacy)
+    return thread_.gates.close(gate::markers);
   thread_.gates.close(gate::legacy_markers);
   if (alone) return;
   thread_.gates.close(gate::markers);
@@ -140,6 +146,7 @@ void Submission::prepare_order() {
   if (newly_dependent) store(stream_.foreign_seen, foreign);
   if (manner_ == Manner::instant && !newly_dependent) return;
   if (manner_ == Manner::instant) manner_ = Manner::queues;
+  if (!may_wait() && stream_.may_be_full()) manner_ = Manner::may_wait;
   if (record::follows_legacy(stream_.kind)) {
     // Only a change matters, so a lost increment does no harm.
     context.follower_operations.store(context.follower_operations.load(std::memory_order_relaxed) + 1,
@@ -178,7 +185,8 @@ gpu::Handle Submission::marker_of(const Node& node) const {
 record::Position Submission::commit(record::Action action, const Details& details) {
   Recorder& recorder = thread_.recorder;
   thread_.leave_gates();
-  const bool needs_end = node_ != nullptr && !in_run_ && manner_ != Manner::instant && manner_ != Manner::completes;
+  const bool needs_end =
+      node_ != nullptr && !in_run_ && !starts_ && manner_ != Manner::instant && manner_ != Manner::completes;
   record::Stream& shared = *stream_.shared;
   const record::Nanoseconds now = record::roughly_now();  // The call may have been blocked for long.
   std::uint64_t sequence = 0;
@@ -204,6 +212,7 @@ record::Position Submission::commit(record::Action action, const Details& detail
     if (!needs_end) --stream_.submitting;
   }
   if (needs_end) mark_end(sequence);
+  if (starts_ && !in_run_) close_tail(thread_, stream_);
   if (sequence >= record::load(stream_.milestone.next_look)) [[unlikely]]
     look_back(thread_, stream_);
   if (sequence % thinning == 0 && recorder.pool.low()) recorder.call_prober();
@@ -226,8 +235,14 @@ void Submission::list(const Locked& locked, std::uint64_t sequence, record::Nano
   operation.legacy_sequence = record::follows_legacy(stream_.kind) ? stream_.foreign_seen : 0;
   operation.site = site_.native;
   operation.python_site = site_.python;
+  operation.borrows_python_site = site_.python == 0;
+  // Autograd's threads run no Python, and the line that called backward() is what their work belongs to.
+  Ref& last_python_site = thread_.recorder.record.header.last_python_site;
+  if (site_.python == 0) operation.python_site = record::load(last_python_site);
+  if (site_.python != 0) store(last_python_site, site_.python);
+  operation.has_start_marker = starts_;
   operation.range = thread_.range();
-  operation.blurred = manner_ == Manner::instant ? 0 : std::min<std::uint64_t>(sequence - 1 - apart_, UINT32_MAX);
+  operation.blurred = manner_ == Manner::instant ? 0 : std::min<std::uint64_t>(sequence - 1 - apart_, UINT16_MAX);
   copy_scalars(operation.scalars, details.scalar_sizes, details.parameters);
 }
 

@@ -12,11 +12,12 @@
 namespace cuhang::recorder {
 
 enum class Manner : std::uint8_t {
-  instant,    // Takes no time and waits for nothing outside its stream.
-  queues,     // The call returns with the work queued.
-  launches,   // The same, and the call can carry a start marker.
-  may_wait,   // The call may wait for the stream.
-  may_load,   // The call may wait for the whole device.
+  instant,   // Takes no time and waits for nothing outside its stream.
+  queues,    // The call returns with the work queued.
+  launches,  // The same, and the call can carry a start marker.
+  may_wait,  // The call may wait for the stream.
+  may_load,  // The call may wait for the whole device, and can carry a start marker.
+  may_load_plainly,
   completes,  // The call returns when the stream has drained.
 };
 

@@ -55,6 +55,8 @@ class Thread {
   Recorder& recorder;
   const std::int32_t id;
   GateUser gates;
+  record::Capture* capture = nullptr;  // The last one that it began, which may have ended.
+  bool failure_noted = false;          // By a call inside the present one.
 
  private:
   bool enter_gates(const Stream& stream) {

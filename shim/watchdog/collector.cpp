@@ -33,8 +33,25 @@ void close_from(int first) {
   for (rlim_t descriptor = first; descriptor < limit.rlim_cur; ++descriptor) syscall(SYS_close, descriptor);
 }
 
+// A test runner points stderr at a nameless file, which it shows only if the test ends. It keeps the real one open.
+void escape_capture(const struct stat& first_stderr) {
+  constexpr int descriptors_searched = 256;
+  const auto is_first = [&](const struct stat& file) {
+    return file.st_dev == first_stderr.st_dev && file.st_ino == first_stderr.st_ino;
+  };
+  struct stat file {};
+  if (fstat(STDERR_FILENO, &file) != 0 || is_first(file) || !S_ISREG(file.st_mode) || file.st_nlink != 0) return;
+  for (int descriptor = STDERR_FILENO + 1; descriptor < descriptors_searched; ++descriptor) {
+    const bool writable = (syscall(SYS_fcntl, descriptor, F_GETFL) & O_ACCMODE) != O_RDONLY;
+    if (fstat(descriptor, &file) == 0 && is_first(file) && writable &&
+        syscall(SYS_dup3, descriptor, STDERR_FILENO, 0) >= 0)
+      return;
+  }
+}
+
 // Leaves stderr and the record. Holding the program's pipes, sockets or GPU open would change how it ends.
-bool arrange_descriptors(const recorder::RecordFile& file) {
+bool arrange_descriptors(const recorder::RecordFile& file, const struct stat& first_stderr) {
+  escape_capture(first_stderr);
   syscall(SYS_close, STDIN_FILENO);
   syscall(SYS_close, STDOUT_FILENO);
   // A descriptor 2 that closes on exec is a file that the program opened after it closed stderr.
@@ -66,8 +83,9 @@ void execute_embedded() {
 
 }  // namespace
 
-Collector::Collector(const recorder::RecordFile& file, const char* library_path) : file_(file) {
-  char* slash = realpath(library_path, folder_.data()) == nullptr ? nullptr : std::strrchr(folder_.data(), '/');
+Collector::Collector(const recorder::RecordFile& file, const Home& home)
+    : file_(file), standard_error_(home.standard_error) {
+  char* slash = realpath(home.library_path, folder_.data()) == nullptr ? nullptr : std::strrchr(folder_.data(), '/');
   (slash != nullptr ? *slash : folder_[0]) = '\0';
 }
 
@@ -91,7 +109,8 @@ int Collector::supervise(void* self) {
   // Sharing the program's memory, it would keep that alive. Its end also tells the collector of the program's.
   syscall(SYS_prctl, PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0);
   syscall(SYS_prctl, PR_SET_NAME, "cuhang", 0, 0, 0);
-  if (syscall(SYS_getppid) != collector.host_ || !arrange_descriptors(collector.file_)) return could_not_start;
+  if (syscall(SYS_getppid) != collector.host_ || !arrange_descriptors(collector.file_, collector.standard_error_))
+    return could_not_start;
   const pid_t child =
       clone(execute, &collector.stacks_[collector.stacks_.size() / 2], CLONE_VM | CLONE_VFORK | SIGCHLD, self);
   close_from(0);

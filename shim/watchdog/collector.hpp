@@ -1,6 +1,7 @@
 // Starts the collector as a process that the program cannot notice: it gets no SIGCHLD, and its wait sees no child.
 #pragma once
 
+#include <sys/stat.h>
 #include <sys/types.h>
 
 #include <array>
@@ -10,9 +11,14 @@
 
 namespace cuhang::watchdog {
 
+struct Home {
+  const char* library_path;
+  struct stat standard_error;  // As it was when the process started.
+};
+
 class Collector {
  public:
-  Collector(const recorder::RecordFile& file, const char* library_path);
+  Collector(const recorder::RecordFile& file, const Home& home);
 
   // From a thread that blocks every signal and lasts as long as the process.
   bool start();
@@ -28,6 +34,7 @@ class Collector {
   static int execute(void* self);
 
   const recorder::RecordFile& file_;
+  const struct stat standard_error_;
   pid_t pid_ = 0;
   pid_t host_ = 0;
   std::array<char, 4096> folder_{};

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "record/errors.hpp"
 #include "record/pace.hpp"
 
 namespace cuhang::watchdog {
@@ -81,6 +82,10 @@ void Prober::look_at(Stream& stream, record::Nanoseconds now) {
     if (finding.waiting) store(stream.shared->checked_at, now);
     store(stream.shared->error, finding.error);
   }
+  if (record::is_fault(finding.error)) {
+    recorder_.failures.add(
+        {.invocation = {.began_at = now}, .result = finding.error, .repeats = 1, .device = context->device});
+  }
   time_head(stream, sightings, now);
 }
 
@@ -145,16 +150,23 @@ void Prober::ask_stream(Stream& stream, std::uint64_t queued, Finding& finding) 
 void Prober::time_head(Stream& stream, std::span<const Sighting> sightings, record::Nanoseconds now) {
   Memory& memory = memories_[stream.slot];
   const std::uint64_t head = stream.finished() + 1;
-  if (memory.head == head) return;
+  const auto first = std::ranges::find_if(sightings, [&](const Sighting& sighting) {
+    return sighting.sequence == head && recorder_.pool.operation_of(*sighting.node).position.sequence == head;
+  });
+  if (memory.head == head) {
+    const bool runs_long = now - memory.head_since > std::min(record::second, recorder_.record.settings.timeout) / 2;
+    if (runs_long && memory.head_kernel != 0 && first != sightings.end() && !memory.asked_occupancy) {
+      memory.asked_occupancy = occupancy_.ask(stream, *first->node, first->uses);
+    }
+    return;
+  }
   if (record::History* history = recorder_.store.history(memory.head_kernel)) {
     store(history->longest, std::max(history->longest, now - memory.head_since));
   }
   memory = {.queued = memory.queued};
-  for (const Sighting& sighting : sightings) {
-    const record::Operation& operation = recorder_.pool.operation_of(*sighting.node);
-    if (sighting.sequence != head || operation.position.sequence != head) continue;
-    memory = {memory.queued, head, operation.invocation.kernel, std::max(looked_at_, operation.invocation.began_at)};
-  }
+  if (first == sightings.end()) return;
+  const record::Invocation& launch = recorder_.pool.operation_of(*first->node).invocation;
+  memory = {memory.queued, head, launch.kernel, false, std::max(looked_at_, launch.began_at)};
 }
 
 // A busy stream reuses its own finished nodes, unless others need them.

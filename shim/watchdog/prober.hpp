@@ -1,8 +1,9 @@
-// Learns from the markers what has finished. It is the only thread of ours that calls the driver, and nothing
+// Learns from the markers what has finished. Nothing
 // depends on its coming back: a stream that it has not checked lately has unknown progress.
 #pragma once
 
 #include "recorder/recorder.hpp"
+#include "watchdog/occupancy.hpp"
 
 namespace cuhang::watchdog {
 
@@ -39,6 +40,7 @@ class Prober {
     std::uint64_t queued = 0;
     std::uint64_t head = 0;
     record::Ref head_kernel = 0;
+    bool asked_occupancy = false;
     record::Nanoseconds head_since = 0;  // It cannot have begun before then.
   };
 
@@ -52,6 +54,7 @@ class Prober {
 
   recorder::Recorder& recorder_;
   std::atomic<std::uint32_t> rounds_{0};
+  Occupancy occupancy_{recorder_};
   bool allowed_ = false;
   record::Nanoseconds looked_at_ = record::now();
   std::array<Memory, record::max_streams> memories_{};

@@ -1,12 +1,11 @@
 #include "watchdog/watchdog.hpp"
 
-#include <pthread.h>
 #include <sys/prctl.h>
-
-#include <csignal>
 
 #include "record/pace.hpp"
 #include "recorder/log.hpp"
+#include "watchdog/suspicion.hpp"
+#include "watchdog/threads.hpp"
 
 namespace cuhang::watchdog {
 namespace {
@@ -16,21 +15,6 @@ using record::Nanoseconds;
 using record::store;
 
 constexpr int ended_by_stall = 124;
-
-// With every signal blocked, so that the program's handlers never run on it.
-bool start_thread(const char* name, void* (*body)(void*), void* argument) {
-  sigset_t all;
-  sigset_t before;
-  sigfillset(&all);
-  pthread_sigmask(SIG_SETMASK, &all, &before);
-  pthread_t thread{};
-  const bool started = pthread_create(&thread, nullptr, body, argument) == 0;
-  pthread_sigmask(SIG_SETMASK, &before, nullptr);
-  if (!started) return false;
-  pthread_setname_np(thread, name);
-  pthread_detach(thread);
-  return true;
-}
 
 }  // namespace
 
@@ -42,15 +26,23 @@ bool Watchdog::start() {
 }
 
 void Watchdog::stop_probing() {
-  if (collector_.pid() != 0) prober_.catch_up();
-  recorder_.gates.close(gate::queries);
+  const record::Record& record = recorder_.record;
+  const auto has_work = [](const record::Stream& stream) { return load(stream.finished) < load(stream.queued); };
+  if (record.settings.timeout != 0 && std::ranges::any_of(record.streams, has_work)) {
+    prober_.catch_up();
+    recorder_.failures.wait_until_reported();
+    parting_word_ = has_old_work(record, record::long_unfinished);
+  }
+  recorder_.gates.close(gate::queries | gate::kernels);
+  store(header_.pulse.stage, record::Stage::exiting);
 }
 
 void Watchdog::finish() {
-  store(header_.pulse.exiting, 1);
+  store(header_.pulse.stage, record::Stage::gone);
   const auto collector_has_ended = [&] {
-    if (collector_.pid() != 0) header_.requests.doorbell.ring();
-    return collector_.pid() == 0;
+    const bool ended = !parting_word_ && collector_.pid() == 0;
+    if (!ended) header_.requests.doorbell.ring();
+    return ended;
   };
   record::wait_until(collector_has_ended, 5 * record::second, 5 * record::millisecond);
 }
@@ -75,30 +67,16 @@ void Watchdog::beat(Nanoseconds now) {
   store(pulse.beat_at, now);
 }
 
-bool Watchdog::something_is_overdue(Nanoseconds now) const {
-  const record::Record& record = recorder_.record;
-  const Nanoseconds timeout = record.settings.timeout;
-  if (timeout == 0 || now - header_.pulse.resumed_at < timeout || now < load(header_.requests.next_look_at))
-    return false;
-  const auto in_old_call = [&](const record::Thread& thread) {
-    const record::Call& call = thread.calls[load(thread.next_call)];
-    return load(call.invocation.type) != 0 && load(call.ended_at) == 0 &&
-           now - load(call.invocation.began_at) >= timeout;
-  };
-  const auto has_old_work = [&](const record::Stream& stream) {
-    return load(stream.finished) < load(stream.queued) && load(stream.error) == 0 &&
-           load(stream.checked_at) - load(stream.head_at) >= timeout;
-  };
-  return std::ranges::any_of(std::span(record.threads).first(load(header_.threads_used)), in_old_call) ||
-         std::ranges::any_of(std::span(record.streams).first(load(header_.streams_used)), has_old_work);
-}
-
 void Watchdog::mind_collector(Nanoseconds now) {
   bool failed = collector_.reap() == false;
-  if (!failed && collector_.pid() == 0 && load(header_.pulse.exiting) == 0 && now >= retry_at_ &&
-      something_is_overdue(now)) {
+  const bool gone = load(header_.pulse.stage) == record::Stage::gone;
+  if (!failed && collector_.pid() == 0 && now >= retry_at_ &&
+      (gone ? parting_word_.load() : is_suspect(recorder_.record, now))) {
     failed = !collector_.start();
   }
+  if (gone) parting_word_ = false;
+  // No thread of the program may be left waiting for a report that will not come.
+  if (failed || now < retry_at_) store(header_.requests.failures_handled, load(header_.failures_used));
   if (!failed) return;
   retry_at_ = now + (record::second << std::min(failures_, 10U));
   if (failures_++ == 0) {

@@ -9,12 +9,8 @@ namespace cuhang::watchdog {
 
 class Watchdog {
  public:
-  Watchdog(recorder::Recorder& recorder, const recorder::RecordFile& file, const char* library_path)
-      : recorder_(recorder),
-        file_(file),
-        header_(recorder.record.header),
-        prober_(recorder),
-        collector_(file, library_path) {}
+  Watchdog(recorder::Recorder& recorder, const recorder::RecordFile& file, const Home& home)
+      : recorder_(recorder), file_(file), header_(recorder.record.header), prober_(recorder), collector_(file, home) {}
 
   // Starts its own thread and the prober's.
   bool start();
@@ -28,13 +24,13 @@ class Watchdog {
  private:
   [[noreturn]] void run();
   void beat(record::Nanoseconds now);
-  [[nodiscard]] bool something_is_overdue(record::Nanoseconds now) const;
   void mind_collector(record::Nanoseconds now);
   void admit_tracer();
 
   recorder::Recorder& recorder_;
   const recorder::RecordFile& file_;
   record::Header& header_;
+  std::atomic<bool> parting_word_{false};  // The process is leaving a long kernel behind.
   pid_t tracer_ = 0;
   unsigned failures_ = 0;
   record::Nanoseconds retry_at_ = 0;

@@ -1,0 +1,36 @@
+#include "recorder/captures.hpp"
+
+#include <algorithm>
+#include <tuple>
+
+namespace cuhang::recorder {
+
+record::Capture* open_capture(Thread& thread) {
+  const Site site = thread.sites.current();
+  for (record::Capture& capture : thread.recorder.record.captures) {
+    std::int32_t nobody = 0;
+    // Negative until it is filled in, so that no reader takes the last capture's times for this one's.
+    if (!std::atomic_ref(capture.thread).compare_exchange_strong(nobody, -1)) continue;
+    const record::Nanoseconds now = record::roughly_now();
+    capture = {.thread = -1, .site = site.native, .python_site = site.python, .began_at = now, .added_at = now};
+    record::store(capture.thread, thread.id);
+    return thread.capture = &capture;
+  }
+  return nullptr;
+}
+
+void close_capture(record::Capture& capture) { record::store(capture.thread, 0); }
+
+void note_captured(Thread& thread, const record::Invocation& invocation) {
+  const auto fit = [&](const record::Capture& capture) {
+    return std::tuple(capture.thread == thread.id, capture.thread > 0, capture.began_at);
+  };
+  record::Capture& capture = *std::ranges::max_element(thread.recorder.record.captures, {}, fit);
+  if (capture.thread <= 0) return;
+  record::add(capture.operations, 1);
+  record::store(capture.added_at, record::roughly_now());
+  capture.last_type = invocation.outer != 0 ? invocation.outer : invocation.type;
+  if (invocation.kernel != 0) capture.last_kernel = invocation.kernel;
+}
+
+}  // namespace cuhang::recorder

@@ -1,0 +1,20 @@
+// Keeps the record's list of open stream captures.
+#pragma once
+
+#include "recorder/thread.hpp"
+
+namespace cuhang::recorder {
+
+// Returns null if the list is full.
+record::Capture* open_capture(Thread& thread);
+void close_capture(record::Capture& capture);
+
+// The call went into a capture: the thread's own, or else the newest, which its stream must have joined.
+void note_captured(Thread& thread, const record::Invocation& invocation);
+
+// The thread launched a kernel that will run.
+inline void note_launched(Thread& thread, Ref kernel) {
+  if (thread.capture != nullptr && thread.capture->thread == thread.id) thread.capture->launched_outside = kernel;
+}
+
+}  // namespace cuhang::recorder

@@ -1,0 +1,42 @@
+#include "recorder/failures.hpp"
+
+#include <span>
+
+#include "record/errors.hpp"
+
+namespace cuhang::recorder {
+
+// Every call after a fault only inherits it.
+bool Failures::count_repeat(const Locked& /*locked*/, const record::Failure& failure) {
+  for (record::Failure& known : std::span(record_.failures).first(record_.header.failures_used)) {
+    const bool same_call =
+        known.invocation.type == failure.invocation.type && known.invocation.kernel == failure.invocation.kernel;
+    if (known.result != failure.result || !(same_call || record::is_fault(known.result))) continue;
+    known.repeats += known.repeats != UINT32_MAX ? 1 : 0;
+    return true;
+  }
+  return false;
+}
+
+bool Failures::is_repeat(const record::Failure& failure) { return count_repeat(Locked(lock_), failure); }
+
+void Failures::add(const record::Failure& failure, std::size_t room) {
+  record::Header& header = record_.header;
+  {
+    const Locked locked(lock_);
+    if (count_repeat(locked, failure) || header.failures_used >= room) return;
+    record_.failures[header.failures_used] = failure;
+    record::store(header.failures_used, header.failures_used + 1);
+  }
+  header.requests.doorbell.ring();
+}
+
+void Failures::wait_until_reported() const {
+  const record::Header& header = record_.header;
+  const auto reported = [&] {
+    return record::load(header.requests.failures_handled) >= record::load(header.failures_used);
+  };
+  if (record_.settings.timeout != 0) record::wait_until(reported, 5 * record::second);
+}
+
+}  // namespace cuhang::recorder

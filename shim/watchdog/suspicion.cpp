@@ -1,0 +1,57 @@
+#include "watchdog/suspicion.hpp"
+
+#include <algorithm>
+#include <span>
+
+#include "record/pace.hpp"
+
+namespace cuhang::watchdog {
+namespace {
+
+using record::load;
+using record::Nanoseconds;
+using record::Record;
+
+auto streams_of(const Record& record) { return std::span(record.streams).first(load(record.header.streams_used)); }
+
+bool has_old_wait(const Record& record, Nanoseconds now, Nanoseconds age) {
+  const auto in_old_call = [&](const record::Thread& thread) {
+    const record::Call& call = thread.calls[load(thread.next_call)];
+    return load(call.invocation.type) != 0 && load(call.ended_at) == 0 && now - load(call.invocation.began_at) >= age;
+  };
+  const auto is_old = [&](const record::Capture& capture) {
+    return load(capture.thread) > 0 && now - load(capture.added_at) >= age;
+  };
+  return now - record.header.pulse.resumed_at >= age &&
+         (std::ranges::any_of(std::span(record.threads).first(load(record.header.threads_used)), in_old_call) ||
+          std::ranges::any_of(record.captures, is_old) || has_old_work(record, age));
+}
+
+bool nothing_has_finished(const Record& record, Nanoseconds now, Nanoseconds age) {
+  return now - record.header.pulse.resumed_at >= age &&
+         std::ranges::all_of(streams_of(record),
+                             [&](const record::Stream& stream) { return now - load(stream.worked_at) >= age; });
+}
+
+}  // namespace
+
+bool has_old_work(const Record& record, Nanoseconds age) {
+  return std::ranges::any_of(streams_of(record), [&](const record::Stream& stream) {
+    return load(stream.finished) < load(stream.queued) && load(stream.error) == 0 &&
+           load(stream.checked_at) - load(stream.head_at) >= age;
+  });
+}
+
+bool is_suspect(const Record& record, Nanoseconds now) {
+  const record::Settings& settings = record.settings;
+  const record::Requests& requests = record.header.requests;
+  const bool may_look = now >= load(requests.next_look_at);
+  if (may_look && settings.idle_timeout != 0 && nothing_has_finished(record, now, settings.idle_timeout)) return true;
+  if (settings.timeout == 0) return false;
+  return load(record.header.failures_used) > load(requests.failures_handled) ||
+         (may_look && has_old_wait(record, now, settings.timeout)) ||
+         (now >= load(requests.next_early_look_at) && settings.timeout > record::early_look &&
+          nothing_has_finished(record, now, record::early_look) && has_old_wait(record, now, record::early_look));
+}
+
+}  // namespace cuhang::watchdog
