@@ -244,8 +244,8 @@ TEST(OtherWork, IsBlamedOnlyIfItRunsOnTheGpu) {
   const std::vector<std::tuple<Action, const char*, const char*, const char*>> cases = {
       {Action::graph, "cuGraphLaunch", "kernel_stuck cuGraphLaunch", "The graph queued by cuGraphLaunch"},
       {Action::copy, "cuMemcpyAsync", "kernel_stuck cuMemcpyAsync", "The copy queued by cuMemcpyAsync"},
-      {Action::host_function, "cuLaunchHostFunc", "unknown", "not getting past cuLaunchHostFunc."},
-      {Action::value_wait, "cuStreamWaitValue32", "unknown", "not getting past cuStreamWaitValue32."},
+      {Action::host_function, "cuLaunchHostFunc", "host_callback cuLaunchHostFunc", "has not returned"},
+      {Action::value_wait, "cuStreamWaitValue32", "stream_wait cuStreamWaitValue32", "is held by"},
       {Action::event_record, "cuEventRecord", "unknown", "not getting past cuEventRecord."},
   };
   for (const auto& [action, call, verdict, summary] : cases) {
@@ -285,7 +285,7 @@ TEST(DriverCall, IsStuckIfNoWorkExplainsIt) {
   EXPECT_TRUE(has(diagnose(scene).summary, "called by cudaMalloc"));
   scene.launch(scene.add_stream(), "spin()");
   scene.threads[0].file = "/dev/nvidiactl";
-  EXPECT_EQ(judge(scene), "kernel_stuck spin");
+  EXPECT_EQ(judge(scene), "implicit_sync spin");
   scene.threads[0].file = "/home/user/.nv/ComputeCache/index";
   EXPECT_EQ(judge(scene), "driver_call_stuck cuMemAlloc");
   EXPECT_TRUE(has(diagnose(scene).summary, "ComputeCache"));

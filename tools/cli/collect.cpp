@@ -6,6 +6,7 @@
 #include <csignal>
 
 #include "cli/log.hpp"
+#include "cli/occasions.hpp"
 #include "cli/stall_keeper.hpp"
 #include "cli/verbs.hpp"
 #include "collect/native/files.hpp"
@@ -18,25 +19,16 @@ namespace {
 using collect::Reading;
 using collect::RecordMapping;
 
+std::atomic<bool> interrupted = false;
+
 class Collector {
  public:
   explicit Collector(const RecordMapping& record)
       : record_(record), header_(record.live().header), settings_(record.live().settings), pid_(header_.pid) {}
 
   void run() {
-    for (Reading reading = read();; reading = read()) {
-      const dump::Dump& dump = reading.dump;
-      const auto assessment = diagnose::assess(dump, dump.settings.timeout, dump.process.resumed_at);
-      if (!assessment.stalls.empty()) return follow(std::move(reading));
-      const double wait = assessment.next_due - dump.taken_at;
-      // Starting again costs more than a short wait.
-      if (wait > std::min(0.25, dump.settings.timeout / 2) || is_over()) {
-        say(LogLevel::debug, fmt::format("process {} is making progress", pid_));
-        record::store(header_.requests.next_look_at, record::now() + static_cast<record::Nanoseconds>(wait * 1e9));
-        return;
-      }
-      record::pause_for(record::tick(settings_.timeout) / 2);
-    }
+    for (bool last_look = false; look(last_look) && !last_look;) last_look = is_over();
+    if (is_exiting()) report_abandoned_work(read(), pid_);
   }
 
  private:
@@ -47,39 +39,87 @@ class Collector {
 
   // The process between the program and this one ends with the program, and when that execs.
   [[nodiscard]] bool has_ended() const { return getppid() != supervisor_; }
-  [[nodiscard]] bool is_over() const { return has_ended() || record::load(header_.pulse.exiting) != 0; }
+  [[nodiscard]] bool is_exiting() const { return record::load(header_.pulse.stage) == record::Stage::gone; }
+  [[nodiscard]] bool is_over() const { return has_ended() || is_exiting(); }
+  [[nodiscard]] bool has_new_failure() const {
+    return record::load(header_.failures_used) > requests_.failures_handled;
+  }
 
-  void follow(Reading reading) {
-    StallKeeper keeper(record_.live(), pid_);
-    for (bool last_look = false;; reading = read()) {
-      const dump::Dump& dump = reading.dump;
-      // Being stopped restarts the clock, but does not end a stall.
-      if (diagnose::assess(dump, dump.settings.timeout, 0).stalls.empty()) return keeper.recover(dump.taken_at);
-      if (last_look) return;
-      if (keeper.observe(std::move(reading)) == StallKeeper::Outcome::end_process) return end_process();
-      last_look =
-          record::wait_until([&] { return is_over(); }, 2 * record::tick(settings_.timeout), 20 * record::millisecond);
+  // Returns whether to look again.
+  bool look(bool is_last) {
+    report_failures();
+    Reading reading = read();
+    const dump::Dump& dump = reading.dump;
+    // Being stopped restarts the clock, but does not end a stall.
+    const auto assessment = diagnose::assess(dump, dump.settings.timeout, keeper_ ? 0 : dump.process.resumed_at);
+    if (assessment.stalls.empty()) {
+      if (keeper_) keeper_->recover(dump.taken_at);
+      keeper_.reset();
+      return stand_by(std::move(reading), assessment.next_due - dump.taken_at, is_last);
+    }
+    if (is_last) return false;
+    if (!keeper_) keeper_.emplace(record_.live(), pid_);
+    if (keeper_->observe(std::move(reading)) == StallKeeper::Outcome::end_process) return end_process();
+    return rest(2 * record::tick(settings_.timeout));
+  }
+
+  // There is no stall yet. It stays while one is near, or while a wait is old enough to be worth a word at Ctrl-C.
+  bool stand_by(Reading reading, double next_due, bool is_last) {
+    const dump::Dump& dump = reading.dump;
+    const double timeout = dump.settings.timeout;
+    const double early = std::min(timeout, collect::to_seconds(record::early_look));
+    const bool is_waiting = timeout > early && !diagnose::assess(dump, early, dump.process.resumed_at).stalls.empty();
+    const bool was_interrupted = interrupted.exchange(false);
+    if (is_waiting && (was_interrupted || (is_last && !is_exiting()))) {
+      // A program that Ctrl-C ends is gone in a moment, and its stacks with it.
+      record::wait_until([&] { return has_ended(); }, 50 * record::millisecond);
+      report_interruption(record_.live(), std::move(reading), has_ended() ? 0 : pid_);
+    }
+    if (is_waiting || next_due < std::min(0.25, timeout / 2)) return rest(record::tick(settings_.timeout));
+    say(LogLevel::debug, fmt::format("process {} is making progress", pid_));
+    const record::Nanoseconds now = record::now();
+    const std::uint32_t looks = std::min(record::add(requests_.early_looks, 1), 16U);
+    record::store(requests_.reported, 0);
+    record::store(requests_.next_look_at, now + static_cast<record::Nanoseconds>(next_due * 1e9));
+    record::store(requests_.next_early_look_at, now + std::min(settings_.timeout, record::early_look << looks / 2));
+    return false;
+  }
+
+  bool rest(record::Nanoseconds time) {
+    record::wait_until([&] { return is_over() || has_new_failure() || (interrupted && !keeper_); }, time,
+                       10 * record::millisecond);
+    return true;
+  }
+
+  void report_failures() {
+    for (std::uint32_t index = requests_.failures_handled; has_new_failure() && index < record::max_failures; ++index) {
+      report_failure(record_.live(), read(), index, has_ended() ? 0 : pid_);
+      record::store(requests_.failures_handled, index + 1);
     }
   }
 
   // Only the process itself can choose its exit status.
-  void end_process() {
-    record::store(header_.requests.end_process, 1);
-    header_.requests.doorbell.ring();
+  bool end_process() {
+    record::store(requests_.end_process, 1);
+    requests_.doorbell.ring();
     if (!record::wait_until([&] { return has_ended(); }, 5 * record::second)) kill(pid_, SIGKILL);
+    return false;
   }
 
   const RecordMapping& record_;
   record::Header& header_;
+  record::Requests& requests_ = header_.requests;
   const record::Settings settings_;
   const pid_t pid_;
   const pid_t supervisor_ = getppid();
+  std::optional<StallKeeper> keeper_;
 };
 
 // What a terminal or a launcher sends to the program's whole group must leave time to finish the dump.
 void ignore_group_signals() {
-  for (const int signal : {SIGINT, SIGQUIT, SIGHUP, SIGTERM, SIGPIPE, SIGTSTP, SIGTTOU, SIGXFSZ, SIGUSR1, SIGUSR2})
+  for (const int signal : {SIGQUIT, SIGHUP, SIGTERM, SIGPIPE, SIGTSTP, SIGTTOU, SIGXFSZ, SIGUSR1, SIGUSR2})
     std::signal(signal, SIG_IGN);
+  std::signal(SIGINT, [](int) { interrupted = true; });
   sigset_t none;
   sigemptyset(&none);
   sigprocmask(SIG_SETMASK, &none, nullptr);

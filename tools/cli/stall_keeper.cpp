@@ -9,6 +9,7 @@
 #include "collect/stacks.hpp"
 #include "collect/surroundings.hpp"
 #include "diagnose/diagnose.hpp"
+#include "diagnose/stalls.hpp"
 #include "dump/error.hpp"
 #include "dump/names.hpp"
 #include "dump/words.hpp"
@@ -24,7 +25,7 @@ constexpr double longest_interval = 3600;
 std::string label(std::uint32_t number) { return fmt::format("stall{}", number); }
 
 std::string subject_of(const dump::Verdict& verdict) {
-  return fmt::format("{} {} {}", dump::word_for(verdict.kind), verdict.culprit, verdict.waiters.empty());
+  return fmt::format("{} {}", dump::word_for(verdict.kind), verdict.culprit);
 }
 
 }  // namespace
@@ -36,11 +37,17 @@ StallKeeper::StallKeeper(record::Record& record, pid_t pid)
       shelf_(collect::text_in(record.settings.directory), collect::variable_of(pid, "TMPDIR")) {}
 
 StallKeeper::Outcome StallKeeper::observe(collect::Reading reading) {
+  const auto stalls =
+      diagnose::assess(reading.dump, reading.dump.settings.timeout, reading.dump.process.resumed_at).stalls;
+  if (stalls.empty()) return Outcome::go_on;
   const dump::Verdict glance = diagnose::diagnose(reading.dump);
-  if (glance.state != dump::State::stuck) return Outcome::go_on;
+  const double stuck_for = reading.dump.taken_at - std::ranges::min(stalls, {}, &diagnose::Stall::since).since;
   const std::optional<double> kill_after = reading.dump.settings.kill_after;
-  const bool fatal = kill_after && glance.stuck_for >= *kill_after;
-  const bool telling = fatal || is_worth_telling(glance.stuck_for);
+  const bool fatal = kill_after && stuck_for >= *kill_after;
+  const bool telling = fatal || is_worth_telling(stuck_for);
+  // As a stall ends, its waiters return a moment before the markers are asked again.
+  const bool is_ending = std::exchange(had_waiters_, !glance.waiters.empty()) && glance.waiters.empty();
+  if (is_ending && !fatal) return Outcome::go_on;
   const bool changed = reports_ < most_reports && subject_of(glance) != subject_;
   if (!fatal && !changed && reading.dump.taken_at < refresh_at_ && !(telling && reports_ == 0)) return Outcome::go_on;
   subject_ = subject_of(glance);
@@ -86,6 +93,7 @@ void StallKeeper::tell(pid_t pid_to_attach_to) {
   const dump::Verdict verdict = diagnose::diagnose(*dump_);
   if (reports_ == most_reports || subject_of(verdict) == told_) return;
   ++reports_;
+  record::store(requests_.reported, 1);
   told_ = subject_of(verdict);
   const auto footer =
       footer_for(*dump_, verdict, path_, pid_to_attach_to, collect::variable_of(pid_, "PATH"), render::Detail::brief);

@@ -35,6 +35,7 @@ class StallKeeper {
   unsigned reports_ = 0;
   double refresh_at_ = 0;
   double interval_ = 0;
+  bool had_waiters_ = false;
   bool save_failed_ = false;
 };
 

@@ -6,7 +6,8 @@ collect_dep = declare_dependency(
   dependencies: collect_parts,
   link_with: static_library(
     'collect',
-    'arguments.cpp', 'errand.cpp', 'reading.cpp', 'record_mapping.cpp', 'stacks.cpp', 'store_view.cpp',
+    'arguments.cpp', 'errand.cpp', 'program_facts.cpp',
+    'reading.cpp', 'record_mapping.cpp', 'stacks.cpp', 'store_view.cpp',
     'motion.cpp', 'surroundings.cpp', 'survey.cpp', 'watch.cpp', 'work_reader.cpp',
     dependencies: collect_parts,
   ),

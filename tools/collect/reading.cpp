@@ -25,6 +25,7 @@ std::string utc_text(record::Nanoseconds since_epoch) {
 dump::Settings read_settings(const Record& record) {
   dump::Settings settings{.timeout = to_seconds(record.settings.timeout)};
   if (record.settings.kill_after > 0) settings.kill_after = to_seconds(record.settings.kill_after);
+  if (record.settings.idle_timeout > 0) settings.idle_timeout = to_seconds(record.settings.idle_timeout);
   const std::string patterns = text_in(record.settings.ignore_kernels);
   // Blanks separate patterns only where commas do not, since a C++ name can hold them.
   const char* separators = patterns.find_first_of(",;(") == std::string::npos ? " \t\n" : ",;\n";
@@ -60,7 +61,9 @@ void read_counts(const Record& record, dump::Dump& dump) {
                  counts.dropped_operations,
                  counts.dropped_threads,
                  counts.unlisted_stream_calls,
-                 counts.dropped_names};
+                 counts.dropped_names,
+                 counts.streams_created,
+                 counts.forks};
   for (const record::Stream& stream : record.streams) dump.counts.kernel_launches += stream.kernels;
   if (counts.dropped_threads != 0) {
     dump.gaps.push_back(fmt::format("The calls of {} threads were not recorded: the record holds {} threads at a time.",
@@ -112,7 +115,17 @@ Reading read_record(const Record& record, record::Nanoseconds now) {
   read_driver(record, dump);
   read_counts(record, dump);
   dump.threads = work.threads();
-  dump.streams = work.streams(reading.sites);
+  dump.streams = work.streams();
+  dump.captures = work.captures();
+  dump.failures = work.failures();
+  reading.sites = work.take_sites();
+  dump.code.stacks.resize(reading.sites.size());
+  dump.process.exiting = header.pulse.stage != record::Stage::running;
+  dump.process.active_at = dump.process.worked_at;
+  for (const dump::Stream& stream : dump.streams) {
+    if (!stream.operations.empty())
+      dump.process.active_at = std::max(dump.process.active_at, stream.operations.back().queued_at);
+  }
   return reading;
 }
 

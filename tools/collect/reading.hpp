@@ -15,9 +15,9 @@ namespace cuhang::collect {
 struct RawSite {
   std::vector<native::Address> native;
   std::vector<python::PythonFrame> python;
-  std::vector<std::pair<std::size_t, std::size_t>> operations;  // Indices of the stream and of the operation.
 };
 
+// Each site has an empty stack of the same index in the dump.
 struct Reading {
   dump::Dump dump;
   std::vector<RawSite> sites;

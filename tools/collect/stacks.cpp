@@ -5,10 +5,12 @@
 #include <filesystem>
 
 #include "collect/errand.hpp"
+#include "collect/program_facts.hpp"
 #include "collect/python/merge.hpp"
 #include "collect/survey.hpp"
 #include "dump/error.hpp"
 #include "dump/json.hpp"
+#include "dump/lookup.hpp"
 
 namespace cuhang::collect {
 namespace {
@@ -25,8 +27,8 @@ void follow_links(std::vector<RawSite>& sites) {
     for (native::Address& address : site.native) {
       const auto [file, added] = files.try_emplace(address.path, address.path);
       std::error_code gone;
-      if (const auto real = added ? std::filesystem::canonical(address.path, gone) : ""; !real.empty())
-        file->second = real;
+      if (added && std::filesystem::exists(address.path, gone))
+        file->second = std::filesystem::canonical(address.path, gone);
       address.path = file->second;
     }
   }
@@ -40,6 +42,7 @@ void add_stacks(Reading& reading, pid_t pid) {
   std::vector<std::vector<native::Address>> addresses = survey.addresses();
   const auto first_site = std::ssize(addresses);
   for (const RawSite& site : reading.sites) addresses.push_back(site.native);
+  dump.code = {};
   native::CodeTable table(dump.code);
   native::SourceLines sources(pid);
   native::Symbolizer symbolizer(pid, table);
@@ -51,10 +54,10 @@ void add_stacks(Reading& reading, pid_t pid) {
     return stack.empty() ? std::nullopt : std::optional(table.stack(stack));
   };
 
-  for (const RawSite& site : reading.sites) {
-    const auto stack = intern_next(site.python);
-    for (const auto& [stream, operation] : site.operations) dump.streams[stream].operations[operation].stack = stack;
-  }
+  std::vector<std::optional<std::size_t>> site_stacks;
+  for (const RawSite& site : reading.sites) site_stacks.push_back(intern_next(site.python));
+  dump::for_each_site(dump, [&](std::optional<std::size_t>& stack) { stack = stack ? site_stacks[*stack] : stack; });
+  add_program_facts(dump, pid, symbolizer);
 }
 
 dump::Dump lacking_stacks(dump::Dump dump, const std::string& why) {

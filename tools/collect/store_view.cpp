@@ -9,10 +9,6 @@ namespace {
 
 using record::Ref;
 
-std::string_view after(std::string_view bytes, std::size_t count) {
-  return bytes.substr(std::min(count, bytes.size()));
-}
-
 native::Address address_in(std::string_view module, std::uint32_t offset) {
   const std::string_view build_id = after(module, 1).substr(0, value_from<std::uint8_t>(module));
   return {std::string(after(module, 1 + build_id.size())),

@@ -38,6 +38,10 @@ class StoreView {
   std::string_view store_;
 };
 
+inline std::string_view after(std::string_view bytes, std::uint64_t count) {
+  return bytes.substr(std::min<std::uint64_t>(count, bytes.size()));
+}
+
 // The value that some bytes begin with, padded with zeros if they are too few.
 template <class T>
 T value_from(std::string_view bytes) {

@@ -18,6 +18,14 @@ std::uint64_t beyond(std::uint64_t sequence, std::uint64_t base) { return sequen
 
 bool is_in_flight(const record::Call& call) { return call.invocation.type != 0 && call.ended_at == 0; }
 
+dump::Launch launch_of(const record::Invocation& invocation) {
+  const auto cells = value_from<record::LaunchCells>(
+      {reinterpret_cast<const char*>(invocation.cells.data()), sizeof invocation.cells});
+  const record::Geometry& geometry = cells.geometry;
+  return {geometry.grid, geometry.block, geometry.shared_bytes,
+          cells.blocks_that_fit == 0 ? std::nullopt : std::optional(cells.blocks_that_fit)};
+}
+
 // The head and whatever no marker tells apart from it are unknown, as is everything that no marker has answered for.
 void settle_progress(dump::Stream& stream, const record::Stream& raw,
                      std::span<const record::Operation* const> listed) {
@@ -25,8 +33,10 @@ void settle_progress(dump::Stream& stream, const record::Stream& raw,
   const auto waiting = dump::unfinished(stream);
   const bool answered = waiting.empty() || stream.checked_at >= waiting.front().queued_at;
   std::uint64_t last_candidate = head;
+  Progress at_head = Progress::first;
   for (const record::Operation* operation : listed) {
     const std::uint64_t sequence = beyond(operation->position.sequence, raw.base);
+    if (sequence == head && operation->has_start_marker != 0) at_head = Progress::waiting;
     if (sequence > head && sequence - head <= operation->blurred) last_candidate = sequence;
   }
   for (dump::Operation& operation : stream.operations) {
@@ -39,7 +49,7 @@ void settle_progress(dump::Stream& stream, const record::Stream& raw,
     } else {
       operation.progress = last_candidate != head            ? Progress::unknown
                            : raw.started == raw.finished + 1 ? Progress::started
-                                                             : Progress::first;
+                                                             : at_head;
     }
   }
 }
@@ -64,6 +74,13 @@ WorkReader::Kernel& WorkReader::kernel(record::Ref ref) {
     found->second.name = native::demangle(store_.kernel_symbol(ref));
     found->second.parameter_types = dump::parameter_types(found->second.name);
   }
+  return found->second;
+}
+
+std::optional<std::size_t> WorkReader::site(record::Ref native, record::Ref python) {
+  if (native == 0 && python == 0) return std::nullopt;
+  const auto [found, added] = site_numbers_.try_emplace({native, python}, sites_.size());
+  if (added) sites_.push_back({store_.native_stack(native), store_.python_stack(python)});
   return found->second;
 }
 
@@ -116,15 +133,15 @@ dump::Operation WorkReader::operation(const record::Operation& raw, const record
                        .queued_at = time(invocation.began_at),
                        .waits_for = position(raw.waits_for),
                        .legacy_sequence = beyond(raw.legacy_sequence, legacy_bases_[stream.context])};
+  read.stack = site(raw.site, raw.borrows_python_site != 0 ? 0 : raw.python_site);
+  if (raw.borrows_python_site != 0) read.python_stack = site(0, raw.python_site);
   if (type.action != dump::Action::kernel) {
     read.arguments = call_arguments(type, invocation);
     return read;
   }
   const Kernel& launched = kernel(invocation.kernel);
-  const auto geometry =
-      value_from<record::Geometry>({reinterpret_cast<const char*>(invocation.cells.data()), sizeof invocation.cells});
   read.name = launched.name.empty() ? "an unnamed kernel" : launched.name;
-  read.launch = {geometry.grid, geometry.block, geometry.shared_bytes};
+  read.launch = launch_of(invocation);
   read.arguments = kernel_arguments(launched.parameter_types, raw.scalars);
   // A dropped launch cannot be told from a finished one.
   const record::Counts& counts = record_.header.counts;
@@ -188,19 +205,49 @@ std::vector<WorkReader::Listed> WorkReader::list_operations() {
   return slots;
 }
 
-std::vector<dump::Stream> WorkReader::streams(std::vector<RawSite>& sites) {
+std::vector<dump::Stream> WorkReader::streams() {
   const std::vector<Listed> slots = list_operations();
   std::vector<dump::Stream> all;
-  std::map<std::pair<record::Ref, record::Ref>, std::size_t> site_numbers;
   for (std::size_t slot = 0; slot < slots.size(); ++slot) {
-    if (record_.streams[slot].id == 0) continue;
-    for (std::size_t i = 0; i < slots[slot].size(); ++i) {
-      const record::Operation& raw = *slots[slot][i];
-      const auto [found, added] = site_numbers.try_emplace({raw.site, raw.python_site}, sites.size());
-      if (added) sites.push_back({store_.native_stack(raw.site), store_.python_stack(raw.python_site), {}});
-      sites[found->second].operations.emplace_back(all.size(), i);
+    if (record_.streams[slot].id != 0) all.push_back(stream(record_.streams[slot], slots[slot]));
+  }
+  return all;
+}
+
+std::vector<dump::Capture> WorkReader::captures() {
+  std::vector<dump::Capture> all;
+  for (const record::Capture& raw : record_.captures) {
+    if (raw.thread <= 0) continue;
+    const std::string last =
+        raw.last_kernel != 0 || raw.operations == 0 ? kernel(raw.last_kernel).name : types_[raw.last_type].name;
+    all.push_back({raw.thread, site(raw.site, raw.python_site), time(raw.began_at), time(raw.added_at), raw.operations,
+                   last, kernel(raw.launched_outside).name});
+  }
+  return all;
+}
+
+std::vector<dump::Failure> WorkReader::failures() {
+  std::vector<dump::Failure> all;
+  for (const record::Failure& raw :
+       std::span(record_.failures).first(std::min<std::size_t>(record_.header.failures_used, record::max_failures))) {
+    const record::Invocation& invocation = raw.invocation;
+    dump::Failure& failure =
+        all.emplace_back(dump::Failure{.call = call({.result = raw.result,
+                                                     .invocation = invocation,
+                                                     .ended_at = invocation.began_at | 1,
+                                                     .repeats = raw.repeats}),
+                                       .outer_call = invocation.outer != 0 ? types_[invocation.outer].name : "",
+                                       .thread = raw.thread,
+                                       .stack = site(raw.site, raw.python_site),
+                                       .device = raw.device});
+    if (invocation.type == 0) failure.call.name.clear();
+    if (failure.call.action == dump::Action::kernel && !failure.call.name.starts_with("cuda"))
+      failure.launch = launch_of(invocation);
+    if (const record::KernelLimits& limits = raw.limits; limits.threads_per_block != 0) {
+      failure.limits = {limits.threads_per_block, limits.registers, limits.static_shared_bytes,
+                        limits.dynamic_shared_bytes,
+                        record_.gpus[static_cast<unsigned>(raw.device) % record::max_gpus].shared_bytes_per_block};
     }
-    all.push_back(stream(record_.streams[slot], slots[slot]));
   }
   return all;
 }

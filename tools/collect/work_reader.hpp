@@ -1,4 +1,4 @@
-// Reads a record's threads and streams.
+// Reads a record's threads, streams, captures and failures.
 #pragma once
 
 #include <map>
@@ -17,7 +17,12 @@ class WorkReader {
   [[nodiscard]] double time(record::Nanoseconds at) const;
 
   std::vector<dump::Thread> threads();
-  std::vector<dump::Stream> streams(std::vector<RawSite>& sites);
+  std::vector<dump::Stream> streams();
+  std::vector<dump::Capture> captures();
+  std::vector<dump::Failure> failures();
+
+  // Of all that has been read.
+  std::vector<RawSite> take_sites() { return std::move(sites_); }
 
  private:
   struct Kernel {
@@ -29,6 +34,7 @@ class WorkReader {
   using Listed = std::vector<const record::Operation*>;
 
   Kernel& kernel(record::Ref ref);
+  std::optional<std::size_t> site(record::Ref native, record::Ref python);
   [[nodiscard]] std::optional<dump::Position> position(record::Position raw) const;
   dump::Call call(const record::Call& raw);
   dump::Operation operation(const record::Operation& raw, const record::Stream& stream);
@@ -39,6 +45,8 @@ class WorkReader {
   StoreView store_;
   CallTypes types_;
   std::map<record::Ref, Kernel> kernels_;
+  std::vector<RawSite> sites_;
+  std::map<std::pair<record::Ref, record::Ref>, std::size_t> site_numbers_;
   bool has_gaps_ = false;                                // Some unfinished operations are not listed.
   std::map<std::uint16_t, std::uint64_t> legacy_bases_;  // By context.
 };

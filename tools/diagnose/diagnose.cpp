@@ -4,7 +4,9 @@
 
 #include <algorithm>
 
-#include "diagnose/rules.hpp"
+#include "diagnose/failures.hpp"
+#include "diagnose/notes.hpp"
+#include "diagnose/wording.hpp"
 #include "dump/lookup.hpp"
 #include "dump/names.hpp"
 
@@ -14,17 +16,10 @@ namespace {
 using dump::Dump;
 using dump::Verdict;
 
-// A driver's queue holds about 1,020 operations.
-constexpr std::uint64_t nearly_full = 1000;
-
 double timeout_of(const Dump& dump) {
   const double timeout = dump.settings.timeout;
   const bool asked = dump.trigger != dump::Trigger::stall;
-  return timeout <= 0 ? timeout_on_request : asked ? std::min(timeout, timeout_on_request) : timeout;
-}
-
-bool waits_for(const Stall& stall, const Root* root) {
-  return root != nullptr && std::ranges::find(stall.roots, root->stream, &Root::stream) != stall.roots.end();
+  return !asked ? timeout : timeout <= 0 ? timeout_on_request : std::min(timeout, timeout_on_request);
 }
 
 void add_waiter(const Dump& dump, const Stall& stall, Verdict& verdict) {
@@ -34,42 +29,44 @@ void add_waiter(const Dump& dump, const Stall& stall, Verdict& verdict) {
   verdict.waiters.push_back({stall.thread->id, waiting_call(dump, stall), stall.poll != nullptr, since});
 }
 
-void note_full_queue(const Dump& dump, const Stall& stall, Verdict& verdict) {
-  if (stall.call == nullptr || stall.call->action < dump::Action::kernel || !stall.call->waits_for) return;
-  const dump::Stream* stream = dump::find_stream(dump, stall.call->waits_for->stream);
-  if (stream == nullptr || stream->queued < stream->finished + nearly_full) return;
-  verdict.notes.push_back(
-      fmt::format("Stream {} holds {} unfinished operations. Its queue is full, so the next call blocks.", stream->id,
-                  dump::count_text(stream->queued - stream->finished)));
-}
-
-void note_service_kernel(const Root& root, Verdict& verdict) {
-  if (!verdict.waiters.empty() || root.candidates.empty() || root.candidates.front().action != dump::Action::kernel)
-    return;
-  verdict.notes.push_back(
-      fmt::format("No thread is waiting for it. If it is a service kernel that is meant to run for ever, set "
-                  "CUHANG_IGNORE_KERNELS={}",
-                  dump::bare_name(root.candidates.front().name)));
-}
-
-Verdict conclude(const Dump& dump, const std::vector<Stall>& stalls, const Stall& stall, const Finding& finding) {
+Verdict conclude(const Evidence& evidence, const std::vector<Stall>& stalls, const Finding& finding) {
+  const auto& [dump, stall, all_roots] = evidence;
   Verdict verdict{finding.kind, dump::State::stuck, finding.culprit, finding.summary, dump.taken_at - stall.since};
-  verdict.notes = finding.notes;
   add_waiter(dump, stall, verdict);
-  for (const Stall& other : stalls) {
-    if (waits_for(other, finding.root)) add_waiter(dump, other, verdict);
+  for (const Root* root : {finding.root, finding.beyond}) {
+    if (root == nullptr) continue;
+    for (const dump::Operation& operation : root->candidates)
+      verdict.operations.push_back({root->stream->id, operation.sequence});
+    for (const Stall& other : stalls) {
+      if (waits_for(other.roots, *root)) add_waiter(dump, other, verdict);
+    }
   }
-  note_full_queue(dump, stall, verdict);
-  if (finding.root != nullptr) {
-    for (const dump::Operation& operation : finding.root->candidates)
-      verdict.operations.push_back({finding.root->stream->id, operation.sequence});
-    note_service_kernel(*finding.root, verdict);
-  }
-  if (dump.recovered_at) {
-    verdict.state = dump::State::recovered;
-    verdict.stuck_for = *dump.recovered_at - stall.since;
-  }
+  verdict.chain = chain_of(evidence, finding);
+  verdict.notes = notes_on(evidence, finding, verdict);
+  verdict.advice = finding.advice;
   return verdict;
+}
+
+std::optional<Verdict> judge_stalls(const Dump& dump, const std::vector<Stall>& stalls) {
+  // Work that nobody waits for may be a service kernel, so it is judged only if no thread is stuck.
+  const bool a_thread_waits = !stalls.empty() && stalls.front().cause == Stall::Cause::thread;
+  const std::vector<Root> all_roots = Waits(dump).all_roots();
+  for (const Rule rule : rules()) {
+    for (const Stall& stall : stalls) {
+      if (a_thread_waits && stall.cause == Stall::Cause::work) continue;
+      const Evidence evidence{dump, stall, all_roots};
+      if (const Found finding = rule(evidence)) return conclude(evidence, stalls, *finding);
+    }
+  }
+  return std::nullopt;
+}
+
+std::optional<Verdict> last_failed_call(const Dump& dump) {
+  for (auto failure = dump.failures.rbegin(); failure != dump.failures.rend(); ++failure) {
+    auto verdict = call_failed(dump, *failure);
+    if (verdict || dump.trigger == dump::Trigger::failure) return verdict;
+  }
+  return std::nullopt;
 }
 
 Verdict without_stall(const Dump& dump) {
@@ -93,16 +90,19 @@ Verdict without_stall(const Dump& dump) {
 }  // namespace
 
 Verdict diagnose(const Dump& dump) {
+  if (auto fault = gpu_fault(dump)) return *fault;
+  const std::optional<Verdict> failed = last_failed_call(dump);
+  if (dump.trigger == dump::Trigger::failure && failed) return *failed;
   const std::vector<Stall> stalls = assess(dump, timeout_of(dump), dump.process.resumed_at).stalls;
-  // Work that nobody waits for may be a service kernel, so it is judged only if no thread is stuck.
-  const bool a_thread_waits = !stalls.empty() && stalls.front().thread != nullptr;
-  for (const Rule rule : rules()) {
-    for (const Stall& stall : stalls) {
-      if (a_thread_waits && stall.thread == nullptr) continue;
-      if (const auto finding = rule(dump, stall)) return conclude(dump, stalls, stall, *finding);
-    }
+  std::optional<Verdict> verdict = judge_stalls(dump, stalls);
+  // A program may well be waiting for the result of a kernel that never ran.
+  if (verdict && failed) verdict->notes.push_back("Earlier: " + failed->summary);
+  if (!verdict) verdict = failed ? *failed : without_stall(dump);
+  if (dump.recovered_at && !stalls.empty()) {
+    verdict->state = dump::State::recovered;
+    verdict->stuck_for += *dump.recovered_at - dump.taken_at;
   }
-  return without_stall(dump);
+  return *verdict;
 }
 
 }  // namespace cuhang::diagnose

@@ -1,4 +1,9 @@
 diagnose_dep = declare_dependency(
   dependencies: dump_dep,
-  link_with: static_library('diagnose', 'diagnose.cpp', 'rules.cpp', 'stalls.cpp', 'waits.cpp', dependencies: dump_dep),
+  link_with: static_library(
+    'diagnose',
+    'diagnose.cpp', 'failures.cpp', 'kernel_rules.cpp', 'notes.cpp', 'rules.cpp', 'stalls.cpp', 'wait_rules.cpp',
+    'waits.cpp', 'wording.cpp',
+    dependencies: dump_dep,
+  ),
 )

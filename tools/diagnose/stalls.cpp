@@ -15,17 +15,32 @@ using dump::Action;
 // How much longer than the timeout markers may stay silent before that is itself reported.
 constexpr double patience_with_markers = 0.5;
 
+// A launch that was in the driver when another call began is stamped a little after it.
+constexpr double racing_launch = 0.05;
+
+constexpr double never = 1e9;
+
 class Assessor {
  public:
   Assessor(const dump::Dump& dump, double timeout, double from)
-      : dump_(dump), waits_(dump), timeout_(timeout), from_(from), result_{{}, dump.taken_at + timeout} {}
+      : dump_(dump),
+        waits_(dump),
+        timeout_(timeout > 0 ? timeout : never),
+        from_(from),
+        result_{{}, dump.taken_at + std::min(timeout_, dump.settings.idle_timeout.value_or(never))} {}
 
   Assessment run() && {
+    std::vector<Root> roots = waits_.all_roots();
+    drop_ignored(roots);
+    consider_work(roots);
+    if (!result_.stalls.empty()) standstill_ = result_.stalls.front();
     for (const dump::Thread& thread : dump_.threads) consider_call(thread);
     for (const dump::Stream& stream : dump_.streams) consider_poll(stream);
-    std::stable_sort(result_.stalls.begin(), result_.stalls.end(),
-                     [](const Stall& a, const Stall& b) { return a.since < b.since; });
-    consider_work();
+    for (const dump::Capture& capture : dump_.captures) consider_capture(capture);
+    if (roots.empty()) consider_idleness();
+    std::stable_sort(result_.stalls.begin(), result_.stalls.end(), [](const Stall& a, const Stall& b) {
+      return std::tie(a.cause, a.since) < std::tie(b.cause, b.since);
+    });
     return std::move(result_);
   }
 
@@ -49,21 +64,29 @@ class Assessor {
     return std::erase_if(roots, [&](const Root& root) { return is_meant_to_run(root); }) == 0 || !roots.empty();
   }
 
-  void weigh(Stall stall, Blockage blockage) {
+  // Returns whether it is a stall.
+  bool weigh(Stall stall, const Blockage& blockage) {
     stall.since = std::max(blockage.since, from_);
-    stall.roots = std::move(blockage.roots);
-    if (!is_due(stall.since + timeout_)) return;
+    if (!is_due(stall.since + timeout_)) return false;
     stall.confirmed = blockage.confirmed_at >= stall.since + timeout_;
-    if (!stall.confirmed) {
-      const double silent_since = std::max(stall.since, blockage.confirmed_at);
-      if (stall.thread == nullptr || silent_since + timeout_ + patience_with_markers > dump_.taken_at) {
-        // Markers that still answer will confirm it within a tick.
-        is_due(dump_.taken_at - blockage.confirmed_at < patience_with_markers
-                   ? dump_.taken_at + 0.001
-                   : silent_since + timeout_ + patience_with_markers);
-        return;
-      }
+    const double given_up_at = std::max(stall.since, blockage.confirmed_at) + timeout_ + patience_with_markers;
+    if (!stall.confirmed && (stall.thread == nullptr || given_up_at > dump_.taken_at)) {
+      // Markers that still answer will confirm it within a tick.
+      is_due(dump_.taken_at - blockage.confirmed_at < patience_with_markers ? dump_.taken_at + 0.001 : given_up_at);
+      return false;
     }
+    stall.roots = blockage.roots;
+    result_.stalls.push_back(std::move(stall));
+    return true;
+  }
+
+  // A thread that waits for work which already stands still need not wait out the timeout again to be named.
+  void join_standstill(Stall stall, const Blockage& blockage, double began) {
+    if (!standstill_ || standstill_->roots.empty() || !waits_for(blockage.roots, standstill_->roots.front())) return;
+    const bool means_to_wait = stall.direct && (stall.poll != nullptr || stall.call->action == Action::sync);
+    if (!means_to_wait && dump_.taken_at - began < std::min(timeout_, 1.0) / 2) return;
+    stall.since = standstill_->since;
+    stall.roots = blockage.roots;
     result_.stalls.push_back(std::move(stall));
   }
 
@@ -71,7 +94,7 @@ class Assessor {
     const dump::Call* call = dump::innermost_call(thread);
     if (call == nullptr) return;
     const double began = thread.call ? thread.call->began_at : call->began_at;
-    if (!is_due(began + timeout_)) return;
+    if (!is_due(began + timeout_) && !standstill_) return;
     std::vector<dump::Position> awaited;
     if (call->waits_for) awaited.push_back(*call->waits_for);
     if (call->context) awaited = waits_.queued_by(call->began_at, call->context);
@@ -80,32 +103,40 @@ class Assessor {
     if (stall.direct && !drop_ignored(blockage.roots) && call->action == Action::sync) return;
     // Any call can be held up by earlier work: by itself, or behind the lock that another thread's call holds.
     if (blockage.roots.empty())
-      blockage = waits_.follow(waits_.queued_by(call->began_at, std::nullopt), blockage.since);
-    weigh(std::move(stall), std::move(blockage));
+      blockage = waits_.follow(waits_.queued_by(call->began_at + racing_launch, std::nullopt), blockage.since);
+    if (!weigh(stall, blockage)) join_standstill(stall, blockage, began);
   }
 
   void consider_poll(const dump::Stream& stream) {
     const dump::Thread* thread = stream.poll ? dump::find_thread(dump_, stream.poll->thread) : nullptr;
     if (thread == nullptr || dump_.taken_at - stream.poll->last_at >= timeout_) return;
     Blockage blockage = waits_.follow({{stream.id, stream.poll->sequence}}, stream.poll->first_at);
-    if (blockage.roots.empty() || !drop_ignored(blockage.roots) || !is_due(blockage.since + timeout_)) return;
+    if (blockage.roots.empty() || !drop_ignored(blockage.roots)) return;
+    is_due(blockage.since + timeout_);
     if (stream.poll->last_at - stream.poll->first_at < timeout_ / 2) return;
-    weigh({.thread = thread, .poll = &*stream.poll}, std::move(blockage));
+    const Stall stall{.thread = thread, .poll = &*stream.poll};
+    if (!weigh(stall, blockage)) join_standstill(stall, blockage, stream.poll->first_at);
   }
 
   // Each stream by itself, so that newly queued work does not hide a kernel that has long been stuck.
-  void consider_work() {
-    std::vector<dump::Position> heads;
-    for (const dump::Stream& stream : dump_.streams) {
-      if (stream.finished < stream.queued) heads.push_back({stream.id, stream.queued});
-    }
-    std::vector<Root> roots = waits_.follow(heads, 0).roots;
-    drop_ignored(roots);
+  void consider_work(const std::vector<Root>& roots) {
     for (const Root& root : roots) {
-      const std::size_t before = result_.stalls.size();
-      weigh({}, waits_.follow({{root.stream->id, root.stream->queued}}, dump_.process.worked_at));
-      if (result_.stalls.size() != before) return;
+      if (weigh({.cause = Stall::Cause::work},
+                waits_.follow({{root.stream->id, root.stream->queued}}, dump_.process.worked_at)))
+        return;
     }
+  }
+
+  void consider_capture(const dump::Capture& capture) {
+    const double since = std::max(capture.added_at, from_);
+    if (is_due(since + timeout_))
+      result_.stalls.push_back({.cause = Stall::Cause::capture, .capture = &capture, .since = since});
+  }
+
+  void consider_idleness() {
+    const double since = std::max(dump_.process.active_at, from_);
+    if (dump_.settings.idle_timeout && is_due(since + *dump_.settings.idle_timeout))
+      result_.stalls.push_back({.cause = Stall::Cause::idle, .since = since});
   }
 
   const dump::Dump& dump_;
@@ -113,6 +144,7 @@ class Assessor {
   double timeout_;
   double from_;
   Assessment result_;
+  std::optional<Stall> standstill_;  // Under the second rule.
   std::map<const dump::Stream*, bool> meant_to_run_;
 };
 

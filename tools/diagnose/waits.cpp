@@ -1,7 +1,6 @@
 #include "diagnose/waits.hpp"
 
 #include <algorithm>
-#include <set>
 
 #include "dump/lookup.hpp"
 
@@ -11,6 +10,8 @@ namespace {
 using dump::Operation;
 using dump::Position;
 using dump::Stream;
+
+constexpr std::size_t longest_path = 16;
 
 // The sequence number of the stream's last operation for which `early` holds, which it does for all before that one.
 template <class Early>
@@ -81,7 +82,8 @@ std::vector<Position> Waits::dependencies(const Stream& owner, const Operation& 
   return positions;
 }
 
-void Waits::visit_head(const Stream& owner, Blockage& blockage, std::vector<Position>& awaited) const {
+std::vector<Position> Waits::visit_head(const Stream& owner, Blockage& blockage) const {
+  std::vector<Position> awaited;
   blockage.since = std::max(blockage.since, owner.advanced_at);
   blockage.confirmed_at = std::min(blockage.confirmed_at, owner.checked_at);
   const auto candidates = candidates_of(owner);
@@ -100,23 +102,39 @@ void Waits::visit_head(const Stream& owner, Blockage& blockage, std::vector<Posi
       blockage.since = std::max(blockage.since, source->advanced_at);
     }
   }
-  if (!held_back) blockage.roots.push_back({&owner, candidates});
+  if (!held_back) blockage.roots.push_back({&owner, candidates, {}});
+  return awaited;
+}
+
+std::vector<Root> Waits::all_roots() const {
+  std::vector<Position> ends;
+  for (const Stream& each : dump_.streams) {
+    if (each.finished < each.queued) ends.push_back({each.id, each.queued});
+  }
+  return follow(ends, 0).roots;
 }
 
 Blockage Waits::follow(std::vector<Position> awaited, double since) const {
   Blockage blockage{.since = since};
-  std::set<const Stream*> visited;
-  while (!awaited.empty()) {
-    const Position position = awaited.back();
-    awaited.pop_back();
+  std::map<const Stream*, const Stream*> waiter_of;
+  std::vector<const Stream*> waiters(awaited.size());
+  for (std::size_t i = 0; i < awaited.size(); ++i) {
+    const Position position = awaited[i];
     const Stream* owner = stream(position.stream);
     if (owner == nullptr || position.sequence == 0) continue;
-    if (is_unfinished(position)) {
-      if (visited.insert(owner).second) visit_head(*owner, blockage, awaited);
-    } else if (owner->finished <= position.sequence) {
+    if (!is_unfinished(position)) {
       // Once a stream has gone on to work that is not waited for, its progress is no excuse.
-      blockage.since = std::max(blockage.since, owner->advanced_at);
+      if (owner->finished <= position.sequence) blockage.since = std::max(blockage.since, owner->advanced_at);
+    } else if (waiter_of.try_emplace(owner, waiters[i]).second) {
+      std::ranges::copy(visit_head(*owner, blockage), std::back_inserter(awaited));
+      waiters.resize(awaited.size(), owner);
     }
+  }
+  for (Root& root : blockage.roots) {
+    for (const Stream* step = waiter_of[root.stream]; step != nullptr && root.path.size() < longest_path;
+         step = waiter_of[step])
+      root.path.push_back(step);
+    std::ranges::reverse(root.path);
   }
   std::ranges::sort(blockage.roots, {}, [](const Root& root) { return std::pair(queued_at(root), root.stream->id); });
   return blockage;

@@ -1,6 +1,7 @@
 // Follows a wait through streams, events and the legacy stream's implicit order to the work that holds it up.
 #pragma once
 
+#include <algorithm>
 #include <limits>
 #include <map>
 #include <span>
@@ -14,7 +15,12 @@ namespace cuhang::diagnose {
 struct Root {
   const dump::Stream* stream;
   std::span<const dump::Operation> candidates;  // One, unless markers cannot tell. None if the record dropped them.
+  std::vector<const dump::Stream*> path;        // The streams that wait on the way to it, the awaited one first.
 };
+
+inline bool waits_for(const std::vector<Root>& roots, const Root& root) {
+  return std::ranges::find(roots, root.stream, &Root::stream) != roots.end();
+}
 
 struct Blockage {
   std::vector<Root> roots;                                        // Oldest first.
@@ -28,6 +34,9 @@ class Waits {
 
   [[nodiscard]] Blockage follow(std::vector<dump::Position> awaited, double since) const;
 
+  // Of all unfinished work.
+  [[nodiscard]] std::vector<Root> all_roots() const;
+
   // The work that had been queued by then, in one context or in all.
   [[nodiscard]] std::vector<dump::Position> queued_by(double time, std::optional<std::uint64_t> context) const;
 
@@ -36,7 +45,8 @@ class Waits {
   [[nodiscard]] bool is_unfinished(dump::Position position) const;
   [[nodiscard]] std::vector<dump::Position> dependencies(const dump::Stream& stream,
                                                          const dump::Operation& operation) const;
-  void visit_head(const dump::Stream& stream, Blockage& blockage, std::vector<dump::Position>& awaited) const;
+  // Returns what the head waits for or has waited for.
+  std::vector<dump::Position> visit_head(const dump::Stream& stream, Blockage& blockage) const;
 
   const dump::Dump& dump_;
   std::map<std::uint64_t, const dump::Stream*> by_id_;

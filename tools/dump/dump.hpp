@@ -196,15 +196,25 @@ struct Capture {
   std::string launched_outside;  // A kernel that the same thread launched meanwhile on a stream outside the capture.
 };
 
+// Of a kernel on its GPU.
+struct Limits {
+  std::int64_t threads_per_block = 0;
+  std::int64_t registers = 0;  // Of each thread.
+  std::int64_t static_shared_bytes = 0;
+  std::int64_t dynamic_shared_bytes = 0;
+  std::int64_t gpu_shared_bytes = 0;  // The most that a block can be allowed.
+};
+
 // A call that failed in a way that loses work. Repeats stand once.
 struct Failure {
-  Call call;
+  Call call;  // Nameless if a marker met the error first.
+  std::string outer_call;
   std::int64_t thread = 0;
   std::optional<std::size_t> stack;
   int device = 0;
   std::optional<Launch> launch;
-  std::map<std::string, std::string> limits;  // Of the kernel and its GPU.
-  std::vector<std::string> architectures;     // That the code was compiled for: sm_75, compute_75.
+  std::optional<Limits> limits;
+  std::vector<std::string> architectures;  // That the code was compiled for: sm_75, compute_75.
 };
 
 struct Settings {

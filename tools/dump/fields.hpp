@@ -81,8 +81,14 @@ void fields(Capture& self, auto visit) {
       FIELD(launched_outside);
 }
 
+void fields(Limits& self, auto visit) {
+  FIELD(threads_per_block), FIELD(registers), FIELD(static_shared_bytes), FIELD(dynamic_shared_bytes),
+      FIELD(gpu_shared_bytes);
+}
+
 void fields(Failure& self, auto visit) {
-  FIELD(call), FIELD(thread), FIELD(stack), FIELD(device), FIELD(launch), FIELD(limits), FIELD(architectures);
+  FIELD(call), FIELD(outer_call), FIELD(thread), FIELD(stack), FIELD(device), FIELD(launch), FIELD(limits),
+      FIELD(architectures);
 }
 
 void fields(Settings& self, auto visit) {
@@ -104,7 +110,7 @@ void fields(Waiter& self, auto visit) { FIELD(thread), FIELD(call), FIELD(polls)
 
 void fields(Verdict& self, auto visit) {
   FIELD(kind), FIELD(state), visit("culprit", Always{self.culprit}), FIELD(summary), FIELD(stuck_for),
-      FIELD(operations), FIELD(waiters), FIELD(chain), FIELD(notes), FIELD(advice);
+      FIELD(operations), FIELD(failure), FIELD(waiters), FIELD(chain), FIELD(notes), FIELD(advice);
 }
 
 #undef FIELD

@@ -9,6 +9,7 @@
 
 #include "dump/error.hpp"
 #include "dump/fields.hpp"
+#include "dump/lookup.hpp"
 #include "dump/words.hpp"
 
 namespace cuhang::dump {
@@ -216,7 +217,7 @@ void check_identity(const Input& json) {
   }
 }
 
-void check_references(const Dump& dump) {
+void check_references(Dump& dump) {
   const auto check = [](std::optional<std::size_t> index, const auto& table, const char* name) {
     if (index && *index >= table.size())
       throw Error(fmt::format("the dump is damaged: .code.{} has no entry {}", name, *index));
@@ -229,12 +230,8 @@ void check_references(const Dump& dump) {
   for (const Child& child : dump.children) {
     for (const Thread& thread : child.threads) check(thread.stack, dump.code.stacks, "stacks");
   }
-  for (const Capture& capture : dump.captures) check(capture.stack, dump.code.stacks, "stacks");
-  for (const Failure& failure : dump.failures) check(failure.stack, dump.code.stacks, "stacks");
+  for_each_site(dump, [&](std::optional<std::size_t> stack) { check(stack, dump.code.stacks, "stacks"); });
   for (const Stream& stream : dump.streams) {
-    for (const Operation& operation : stream.operations) {
-      for (const auto stack : {operation.stack, operation.python_stack}) check(stack, dump.code.stacks, "stacks");
-    }
     if (!std::ranges::is_sorted(stream.operations, {}, &Operation::sequence)) {
       throw Error(fmt::format("the dump is damaged: the operations of stream {} are out of order", stream.id));
     }

@@ -31,6 +31,15 @@ inline const Operation* find_operation(const Stream& stream, std::uint64_t seque
   return !later.empty() && later.front().sequence == sequence ? &later.front() : nullptr;
 }
 
+// Visits the stack of everything but threads.
+void for_each_site(Dump& dump, auto visit) {
+  for (Stream& stream : dump.streams) {
+    for (Operation& operation : stream.operations) visit(operation.stack), visit(operation.python_stack);
+  }
+  for (Capture& capture : dump.captures) visit(capture.stack);
+  for (Failure& failure : dump.failures) visit(failure.stack);
+}
+
 // The driver's call if the thread is in one, else the runtime's.
 inline const Call* innermost_call(const Thread& thread) {
   return thread.inner_call ? &*thread.inner_call : thread.call ? &*thread.call : nullptr;

@@ -22,10 +22,6 @@ bool is_installed_python(std::string_view path) {
   return contains_any(path, {"/site-packages/", "/dist-packages/", "/lib/python3", "/lib64/python3"});
 }
 
-std::string module_name(const Code& code, const Frame& frame) {
-  return frame.module ? file_name(code.modules[*frame.module].path) : "";
-}
-
 // The name of a runtime function as a program's source spells it, or nothing.
 std::string runtime_name(const Frame& frame) {
   if (frame.language != Language::native || !contains_any(frame.symbol, {"cuda"})) return "";
@@ -69,10 +65,9 @@ Owner owner_of(const Code& code, const Frame& frame) {
   }
   const std::string module = module_name(code, frame);
   if (module.starts_with("libcuhang")) return Owner::cuhang;
-  if (starts_with_any(module, {"libcuda.so", "libcudart", "libcudadebugger", "libnvidia-", "libcublas", "libcudnn",
-                               "libcufft", "libcurand", "libcusolver", "libcusparse", "libcupti", "libcutensor",
-                               "libnccl", "libnvrtc", "libnvJitLink", "libnvinfer"}) ||
-      is_launch_stub(frame) || starts_with_any(frame.symbol, {"libcudart_static_", "__cudart"}) ||
+  if (starts_with_any(module, {"libcuda.so", "libcudart", "libcudadebugger", "libnvidia-"}) ||
+      is_vendor_library(module) || is_launch_stub(frame) ||
+      starts_with_any(frame.symbol, {"libcudart_static_", "__cudart"}) ||
       contains_any(frame.file, {"/include/crt/", "/cuda_runtime.h", ".cudafe1.stub.c"})) {
     return Owner::cuda;
   }
@@ -91,6 +86,15 @@ Owner owner_of(const Code& code, const Frame& frame) {
 }
 
 }  // namespace
+
+bool is_vendor_library(const std::string& name) {
+  return starts_with_any(name, {"libcublas", "libcudnn", "libcufft", "libcurand", "libcusolver", "libcusparse",
+                                "libcupti", "libcutensor", "libnccl", "libnvrtc", "libnvJitLink", "libnvinfer"});
+}
+
+std::string module_name(const Code& code, const Frame& frame) {
+  return frame.module ? file_name(code.modules[*frame.module].path) : "";
+}
 
 std::string file_name(const std::string& path) { return path.substr(path.rfind('/') + 1); }
 

@@ -25,6 +25,12 @@ Place user_place(const Code& code, std::optional<std::size_t> stack);
 // The runtime call that the stack went through, such as cudaMemcpy, or else `intercepted`.
 std::string user_call(const Code& code, std::optional<std::size_t> stack, const std::string& intercepted);
 
+// cuBLAS, cuDNN and the like, by their file's name.
+bool is_vendor_library(const std::string& name);
+
+// Without its folder; empty for generated code.
+std::string module_name(const Code& code, const Frame& frame);
+
 std::string file_name(const std::string& path);
 
 }  // namespace cuhang::dump

@@ -26,7 +26,8 @@ std::string kernel_label(const std::string& kernel) {
 }
 
 std::string label_of(const dump::Dump& dump, const Operation& operation) {
-  if (operation.action == dump::Action::kernel) return kernel_label(operation.name);
+  if (operation.action == dump::Action::kernel || operation.action == dump::Action::host_function)
+    return kernel_label(operation.name);
   const std::string call = dump::user_call(dump.code, operation.stack, operation.call);
   return operation.waits_for ? fmt::format("{} for stream {}", call, operation.waits_for->stream) : call;
 }
@@ -58,6 +59,7 @@ std::string list_text(const dump::Dump& dump, std::span<const Operation> operati
 const char* state_of(const Operation& operation, bool blamed) {
   if (operation.progress == Progress::unknown) return blamed ? "ONE OF" : "unknown";
   if (operation.progress == Progress::queued) return "queued";
+  if (operation.progress == Progress::waiting) return "waiting";
   return blamed ? "STUCK" : operation.progress == Progress::started ? "started" : "next";
 }
 
@@ -85,7 +87,7 @@ void write_queue(Page& page, const dump::Dump& dump, const dump::Verdict& verdic
   const auto row = [&](const char* state, const std::string& text) {
     page.prose(fmt::format("  {:<9} {:<9} ", std::exchange(title, ""), state), text);
   };
-  const bool blamed = !verdict.operations.empty() && verdict.operations.front().stream == stream.id;
+  const bool blamed = dump::find_by(verdict.operations, &dump::Position::stream, stream.id) != nullptr;
   std::span<const Operation> rest = dump::unfinished(stream);
   if (stream.finished != 0) {
     row("finished", list_text(dump, std::span(stream.operations).first(stream.operations.size() - rest.size()),

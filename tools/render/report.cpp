@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "dump/lookup.hpp"
 #include "dump/names.hpp"
@@ -26,6 +27,8 @@ std::string headline(const Dump& dump, const Verdict& verdict) {
   const std::string time = dump::duration_text(verdict.stuck_for);
   if (verdict.state == dump::State::recovered)
     return fmt::format("{} was stuck for {}, and has recovered", title, time);
+  if (verdict.state == dump::State::failed)
+    return title + (verdict.kind == dump::Kind::gpu_fault ? " had a fault on the GPU" : " lost work: a launch failed");
   if (verdict.state == dump::State::ok)
     return title + (verdict.kind == dump::Kind::healthy ? " is not stuck" : ": no verdict");
   const bool ended = dump.process.state == dump::ProcessState::ended;
@@ -48,9 +51,55 @@ void write_culprit(Page& page, const Dump& dump, const dump::Position& position,
   page.prose(indent, fmt::format("by thread {} on {}, {}", operation->thread, stream_title(*stream),
                                  gpu_text(dump, stream->device)));
   write_place(page, dump.code, operation->stack, indent);
+  if (operation->python_stack) {
+    page.prose(indent, "That thread runs no Python, as in a backward pass. Python had last queued work");
+    write_place(page, dump.code, operation->python_stack, indent);
+  }
   if (!operation->ranges.empty()) page.prose(indent, fmt::format("in range {}", fmt::join(operation->ranges, " > ")));
   if (operation->launch && !operation->arguments.empty())
     page.prose(std::string(indent) + "with ", arguments_text(operation->arguments));
+}
+
+void write_failure(Page& page, const Dump& dump, const Verdict& verdict) {
+  if (!verdict.failure || !dump.failures[*verdict.failure].stack) return;
+  const dump::Failure& failure = dump.failures[*verdict.failure];
+  const std::string shape = failure.launch ? "  " + shape_text({.launch = failure.launch}) : "";
+  const bool only_met = verdict.kind == dump::Kind::gpu_fault && !verdict.operations.empty();
+  page.prose(only_met ? "  seen      " : "  launched  ",
+             fmt::format("by thread {} on GPU {}{}", failure.thread, failure.device, only_met ? "" : shape));
+  write_place(page, dump.code, failure.stack, indent);
+}
+
+void write_captures(Page& page, const Dump& dump) {
+  for (const dump::Capture& capture : dump.captures) {
+    page.prose("  capture   ", fmt::format("begun {} by thread {}", ago_text(dump, capture.began_at), capture.thread));
+    write_place(page, dump.code, capture.stack, indent);
+    const dump::Thread* thread = dump::find_thread(dump, capture.thread);
+    if (thread == nullptr || !thread->stack || thread->call) continue;
+    page.line(std::string(indent) + "that thread is now");
+    write_place(page, dump.code, thread->stack, indent);
+  }
+}
+
+// When no waiter shows a line of Python, or nobody waits, these are what the user wants to know.
+void write_bystanders(Page& page, const Dump& dump, const Verdict& verdict) {
+  const auto has_python = [&](const dump::Thread* thread) {
+    return thread != nullptr && !dump::user_place(dump.code, thread->stack).python.empty();
+  };
+  const auto shows_python = [&](const dump::Waiter& waiter) {
+    return has_python(dump::find_thread(dump, waiter.thread));
+  };
+  const dump::Thread* main = dump.threads.empty() ? nullptr : &dump.threads.front();
+  if (verdict.state == dump::State::failed || verdict.operations.empty() || main == nullptr || !main->stack) return;
+  if (!verdict.waiters.empty() && (!has_python(main) || std::ranges::any_of(verdict.waiters, shows_python))) return;
+  page.prose("  meanwhile ", fmt::format("the main thread, {}, is {}", main->id, main->state));
+  write_place(page, dump.code, main->stack, indent);
+}
+
+void write_chain(Page& page, const Verdict& verdict) {
+  page.gap();
+  const char* lead = "  chain     ";
+  for (const std::string& step : verdict.chain) page.prose(std::exchange(lead, "         -> "), step);
 }
 
 void write_waiters(Page& page, const Dump& dump, const Verdict& verdict) {
@@ -125,11 +174,21 @@ std::string report(const Dump& dump, const Verdict& verdict, Detail detail, cons
        std::span(verdict.operations).first(std::min(verdict.operations.size(), most_in_brief))) {
     write_culprit(page, dump, position, verdict.operations.size() > 1);
   }
+  if (verdict.state == dump::State::failed && verdict.operations.size() > most_in_brief) {
+    page.line(fmt::format("{}and {} more places", indent, verdict.operations.size() - most_in_brief));
+  }
+  write_failure(page, dump, verdict);
   write_waiters(page, dump, verdict);
+  write_captures(page, dump);
+  write_bystanders(page, dump, verdict);
+  if (!dump.process.test.empty()) page.line("  test      " + dump.process.test);
+  write_chain(page, verdict);
   page.gap();
-  write_queues(page, dump, verdict, detail == Detail::brief ? most_in_brief : 16);
+  if (verdict.kind != dump::Kind::call_failed)
+    write_queues(page, dump, verdict, detail == Detail::brief ? most_in_brief : 16);
   page.gap();
   for (const std::string& note : verdict.notes) page.prose("  note: ", note);
+  if (!verdict.advice.empty()) page.prose("  fix:  ", verdict.advice);
   for (const std::string& gap : dump.gaps) page.prose("  missing: ", gap);
   if (detail != Detail::brief) write_evidence(page, dump, verdict, detail == Detail::verbose);
   page.gap();

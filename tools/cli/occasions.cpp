@@ -1,0 +1,81 @@
+#include "cli/occasions.hpp"
+
+#include <fmt/format.h>
+
+#include "cli/log.hpp"
+#include "cli/output.hpp"
+#include "cli/shelf.hpp"
+#include "collect/stacks.hpp"
+#include "collect/surroundings.hpp"
+#include "diagnose/diagnose.hpp"
+#include "diagnose/wording.hpp"
+#include "dump/error.hpp"
+#include "dump/names.hpp"
+#include "record/pace.hpp"
+
+namespace cuhang::cli {
+namespace {
+
+constexpr std::uint32_t most_failures_told = 3;
+
+dump::Dump complete(collect::Reading reading, dump::Trigger trigger, pid_t pid) {
+  reading.dump.trigger = trigger;
+  collect::add_surroundings(reading.dump, pid);
+  return collect::with_stacks(std::move(reading), pid);
+}
+
+void save_and_tell(const record::Record& record, const dump::Dump& dump, const dump::Verdict& verdict,
+                   const std::string& label, pid_t pid) {
+  std::filesystem::path path;
+  try {
+    path = Shelf(collect::text_in(record.settings.directory), collect::variable_of(pid, "TMPDIR"))
+               .put(dump, verdict, label);
+  } catch (const Error& error) {
+    say(LogLevel::error, error.what());
+  }
+  const auto footer = footer_for(dump, verdict, path, 0, collect::variable_of(pid, "PATH"), render::Detail::brief);
+  announce(LogLevel::error, render::report(dump, verdict, render::Detail::brief, footer));
+}
+
+}  // namespace
+
+void report_failure(record::Record& record, collect::Reading reading, std::size_t index, pid_t pid) {
+  reading.dump.failures.resize(index + 1);
+  const dump::Dump dump = complete(std::move(reading), dump::Trigger::failure, pid);
+  const dump::Verdict verdict = diagnose::diagnose(dump);
+  if (verdict.failure != index) return;
+  const std::uint32_t number = record::add(record.header.requests.failures_told, 1);
+  if (number <= most_failures_told || verdict.kind == dump::Kind::gpu_fault) {
+    save_and_tell(record, dump, verdict, fmt::format("failure{}", number), pid);
+  } else {
+    say(LogLevel::error, verdict.summary);
+  }
+}
+
+void report_interruption(record::Record& record, collect::Reading reading, pid_t pid) {
+  record::Requests& requests = record.header.requests;
+  reading.dump.trigger = dump::Trigger::interrupt;
+  if (record.settings.under_run && (pid == 0 || record::load(requests.interrupt_reported) != 0)) return;
+  if (diagnose::diagnose(reading.dump).state != dump::State::stuck ||
+      std::atomic_ref(requests.reported).exchange(1) != 0)
+    return;
+  const dump::Dump dump = complete(std::move(reading), dump::Trigger::interrupt, pid);
+  save_and_tell(record, dump, diagnose::diagnose(dump), "interrupted", pid);
+}
+
+void report_abandoned_work(collect::Reading reading, pid_t pid) {
+  dump::Dump& dump = reading.dump;
+  collect::add_surroundings(dump, pid);
+  for (const diagnose::Root& root : diagnose::Waits(dump).all_roots()) {
+    if (root.candidates.empty() || diagnose::is_ignored(dump.settings, root.candidates.front().name)) continue;
+    const double age = root.stream->checked_at - std::max(root.stream->advanced_at, root.candidates.front().queued_at);
+    if (age < collect::to_seconds(record::long_unfinished)) continue;
+    return say(
+        LogLevel::warn,
+        fmt::format(
+            "{} is exiting while {} has not finished after {}; its results are lost. Call cudaDeviceSynchronize first",
+            render::process_title(dump.process), diagnose::names_of(dump, root.candidates), dump::duration_text(age)));
+  }
+}
+
+}  // namespace cuhang::cli

@@ -1,0 +1,52 @@
+#include "diagnose/wording.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "dump/names.hpp"
+#include "dump/owners.hpp"
+
+namespace cuhang::diagnose {
+
+using dump::Action;
+using dump::Dump;
+using dump::Operation;
+
+std::string name_of(const Dump& dump, const Operation& operation) {
+  const bool names_function = operation.action == Action::host_function &&
+                              !operation.name.starts_with("cuLaunchHost") && !operation.name.starts_with("cuStreamAdd");
+  if (operation.action == Action::kernel || names_function) return dump::short_name(operation.name);
+  return dump::user_call(dump.code, operation.stack, operation.call);
+}
+
+std::string names_of(const Dump& dump, std::span<const Operation> candidates) {
+  constexpr std::size_t most_names = 4;
+  std::vector<std::string> names;
+  for (const Operation& operation : candidates) {
+    std::string name = name_of(dump, operation);
+    if (operation.action == Action::event_record || std::ranges::find(names, name) != names.end()) continue;
+    names.push_back(names.size() == most_names ? "..." : std::move(name));
+    if (names.size() > most_names) break;
+  }
+  if (names.empty()) return name_of(dump, candidates.front());
+  return fmt::format("{}", fmt::join(names, " or "));
+}
+
+std::string waiting_call(const Dump& dump, const Stall& stall) {
+  if (stall.thread == nullptr) return "";
+  if (stall.poll != nullptr) return stall.poll->call;
+  return dump::user_call(dump.code, stall.thread->stack,
+                         stall.thread->call ? stall.thread->call->name : stall.call->name);
+}
+
+std::string setting(const Dump& dump, const std::string& name) {
+  const auto found = dump.settings.environment.find(name);
+  return found == dump.settings.environment.end() ? "" : found->second;
+}
+
+bool launches_block(const Dump& dump) {
+  return std::strtol(setting(dump, "CUDA_LAUNCH_BLOCKING").c_str(), nullptr, 10) != 0;
+}
+
+}  // namespace cuhang::diagnose
