@@ -6,9 +6,13 @@
     shows-line: TEXT               FILE:LINE in that report, for the case's line that holds the text
     frame: FUNCTION TEXT           a frame of some thread in the dump, at the case's line that holds the text
     operations: N PROGRESS NAME    how many operations of that name the dump has as finished, stuck or queued
+    exits: STATUS                  it is reported and then ends by itself, with this status, instead of hanging
+    env: NAME=VALUE...             added to its environment
     build: FLAG...                 for nvcc
+    sources: FILE...               further translation units, relative to the case
     needs: MODULE...               Python modules, without which the case is skipped
 
+The expected verdicts are model-labelled.
 A case may also skip itself, by printing why and exiting with status 77.
 """
 
@@ -43,6 +47,15 @@ class Case:
     def header(self) -> list[tuple[str, str]]:
         return HEADER_LINE.findall(self.source.read_text())
 
+    @property
+    def exit_status(self) -> int | None:
+        """None for a case that has no `exits` line."""
+        return next(map(int, self.words("exits")), None)
+
+    @property
+    def environment(self) -> dict[str, str]:
+        return dict(setting.split("=", 1) for setting in self.words("env"))
+
     def words(self, key: str) -> list[str]:
         return [word for name, value in self.header if name == key for word in value.split()]
 
@@ -59,7 +72,8 @@ class Case:
         if self.is_python:
             return [sys.executable, str(self.source)]
         flags = self.words("build")
-        machine.nvcc(self.source, "-o", folder / self.name, "-g", *flags, *([] if "-G" in flags else ["-lineinfo"]))
+        sources = [self.source, *(self.source.parent / name for name in self.words("sources"))]
+        machine.nvcc(*sources, "-o", folder / self.name, "-g", *flags, *([] if "-G" in flags else ["-lineinfo"]))
         return [str(folder / self.name)]
 
 

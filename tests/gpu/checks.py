@@ -8,6 +8,7 @@ from typing import Any
 
 from case import Case
 
+SETUP_KEYS = ("build", "env", "exits", "needs", "sources")
 PROGRESS = {"finished": ("finished",), "stuck": ("started", "first"), "queued": ("queued",)}
 
 
@@ -75,5 +76,5 @@ CHECKS = {
 
 def complaints(case: Case, evidence: Evidence) -> list[str]:
     """A misspelt key raises KeyError, so that it cannot pass by checking nothing."""
-    wanted = [(key, value) for key, value in case.header if key not in ("build", "needs")]
+    wanted = [(key, value) for key, value in case.header if key not in SETUP_KEYS]
     return [complaint for key, value in wanted for complaint in CHECKS[key](case, value, evidence)]

@@ -32,7 +32,9 @@ class Trial:
                 command, env=self.environment(), cwd=self.folder, start_new_session=True, **streams
             )
         try:
-            return self.follow_healthy(child) if self.case.is_healthy else self.follow_hang(child)
+            if self.case.is_healthy:
+                return self.follow_healthy(child)
+            return self.follow_hang(child) if self.case.exit_status is None else self.follow_failure(child)
         finally:
             machine.end(child)
 
@@ -41,9 +43,12 @@ class Trial:
         return 10 if self.case.is_python else 3
 
     def environment(self) -> dict[str, str]:
+        return machine.clean_environment() | self.cuhang_settings() | self.case.environment
+
+    def cuhang_settings(self) -> dict[str, str]:
         if not self.build:
-            return machine.clean_environment()
-        return machine.clean_environment() | {
+            return {}
+        return {
             "LD_PRELOAD": str(self.build / "libcuhang.so"),
             "CUHANG_DIR": str(self.folder / "dumps"),
             "CUHANG_TIMEOUT": str(self.timeout),
@@ -93,6 +98,20 @@ class Trial:
             return self.ending(child)
         if not self.build:
             return PASSED, "hangs"
+        return self.judge(problems)
+
+    def follow_failure(self, child: subprocess.Popen[bytes]) -> Outcome:
+        """An exiting process waits for its dump, so all must be there by the time it has ended."""
+        deadline = time.monotonic() + self.timeout * 6
+        while self.goes_on(child, deadline, 0.1):
+            pass
+        if child.poll() != self.case.exit_status:
+            return self.ending(child)
+        if not self.build:
+            return PASSED, "exits"
+        return self.judge(self.examine() if self.dumps() else ["no dump"])
+
+    def judge(self, problems: list[str]) -> Outcome:
         return (FAILED, "; ".join(problems)) if problems else (PASSED, " ".join(self.case.words("expect")))
 
     def examine(self) -> list[str]:

@@ -1,6 +1,7 @@
-// A software barrier across more blocks than can be resident.
+// A software barrier across more blocks than can be resident. 264 fit on the 132 multiprocessors of an H100.
 // expect: kernel_stuck meet_all_blocks
 // shows: 600
+// shows: 264
 // shows: 1024
 #include "spin.cuh"
 
@@ -13,6 +14,7 @@ __global__ void meet_all_blocks(int* arrived) {
 }
 
 int main() {
+  skip_unless(attribute(cudaDevAttrMultiProcessorCount) == 132, "132 multiprocessors");
   meet_all_blocks<<<600, 1024>>>(device_words());
   return cudaDeviceSynchronize();
 }
