@@ -121,6 +121,7 @@ int sync_context(Call& call, const Real& real, void* handle) {
       call.recorder().streams.known_context(handle != nullptr ? handle : recorder::gpu::current_context());
   if (context == nullptr) return real();
   note_waiting(call, context);
+  call.thread().note_site();
   const std::uint64_t number = ++context->syncs;
   const int result = real();
   if (result == 0 && context->drained.load(std::memory_order_relaxed) < number) {

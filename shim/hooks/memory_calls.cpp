@@ -43,6 +43,7 @@ int allocate_physical(Call& call, const Real& real, void* out, std::uint64_t byt
 }
 
 int free_and_wait(Call& call, const Real& real, void* address) {
+  call.thread().note_site();
   return call.recorder().allocations.remove(address, [&] { return lock_device(call, real); });
 }
 

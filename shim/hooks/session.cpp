@@ -81,8 +81,7 @@ void stop_using_driver() {
   session->recorder.gates.close(gate::markers);
 }
 
-[[gnu::constructor]] void note_origin(int /*count*/, char** arguments) {
-  origin.arguments = arguments;
+[[gnu::constructor]] void note_origin() {
   fstat(STDERR_FILENO, &origin.standard_error);
   if (getcwd(origin.directory.data(), origin.directory.size()) == nullptr) origin.directory = {'.'};
 }

@@ -95,6 +95,7 @@ int end_capture(Call& call, const Real& real, StreamName name) {
 int sync_stream(Call& call, const Real& real, StreamName name) {
   Stream* stream = running_stream(call, name);
   const record::Position end = call.entry().waits_for = end_of(stream);
+  if (stream != nullptr && stream->finished() < end.sequence) call.thread().note_site();
   return settle(stream, end, real());
 }
 
@@ -106,6 +107,7 @@ int query_stream(Call& call, const Real& real, StreamName name) {
 
 int sync_event(Call& call, const Real& real, void* event) {
   call.entry().waits_for = call.recorder().events.find(event);
+  call.thread().note_site();
   return real();
 }
 

@@ -99,7 +99,9 @@ struct alignas(64) Thread {
   std::int32_t id;  // Zero for a free slot.
   Ref range;
   std::uint32_t next_call;  // The index in `calls` of the call in flight, or of the next one.
-  Call inner;               // The driver call that a runtime call makes.
+  Ref site;                 // Of the call in flight, if it is one that can wait for the GPU.
+  Ref python_site;
+  Call inner;  // The driver call that a runtime call makes.
   std::array<Call, calls_per_thread> calls;
 };
 

@@ -1,5 +1,7 @@
 #include "recorder/opening.hpp"
 
+#include <fcntl.h>
+
 #include <algorithm>
 #include <cstdio>
 #include <cstdlib>
@@ -12,19 +14,19 @@
 namespace cuhang::recorder {
 namespace {
 
-// Adds a string and its ending zero, as far as there is room.
-void append(std::span<char>& room, const char* first, const char* second = "", const char* third = "") {
-  const int length = snprintf(room.data(), room.size(), "%s%s%s", first, second, third);
-  room = room.last(room.size() - std::min<std::size_t>(std::max(length, 0) + 1, room.size()));
+void note_command(record::Record& record) {
+  const int file = open("/proc/self/cmdline", O_RDONLY | O_CLOEXEC);
+  if (file < 0) return;
+  if (read(file, record.command.data(), record.command.size()) < 0) record.command = {};
+  close(file);
 }
 
-void describe_process(record::Record& record, const Origin& origin) {
-  std::span<char> command = record.command;
-  for (char** argument = origin.arguments; argument != nullptr && *argument != nullptr; ++argument)
-    append(command, *argument);
-  std::span<char> environment = record.environment;
+void note_environment(record::Record& record) {
+  std::span<char> room = record.environment;
   for (const char* name : record::relevant_variables) {
-    if (const char* value = std::getenv(name)) append(environment, name, "=", value);
+    const char* value = std::getenv(name);
+    const int length = value == nullptr ? -1 : snprintf(room.data(), room.size(), "%s=%s", name, value);
+    room = room.last(room.size() - std::min<std::size_t>(length + 1, room.size()));
   }
 }
 
@@ -48,7 +50,8 @@ record::Record* open_record(RecordFile& file, const Origin& origin, std::string_
   record::Record* record = file.create();
   if (record == nullptr) return nullptr;
   record->settings = settings;
-  describe_process(*record, origin);
+  note_command(*record);
+  note_environment(*record);
   std::ranges::copy(call_types, record->call_types.begin());
   record::Header& header = record->header;
   header.layout = record::layout_hash;

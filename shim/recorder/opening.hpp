@@ -12,7 +12,6 @@ namespace cuhang::recorder {
 
 // As things stood when the process started.
 struct Origin {
-  char** arguments;
   struct stat standard_error;
   std::array<char, 4096> directory;
 };

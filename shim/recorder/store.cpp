@@ -78,8 +78,7 @@ bool Store::start_over(const Locked& /*locked*/) {
       keep(ref);
   }
   for (const record::Thread& thread : std::span(record_.threads).first(load(record_.header.threads_used))) {
-    keep(thread.range);
-    keep(thread.inner.invocation.kernel);
+    for (const Ref ref : {thread.range, thread.site, thread.python_site, thread.inner.invocation.kernel}) keep(ref);
     for (const record::Call& call : thread.calls) keep(call.invocation.kernel);
   }
   for (const record::Stream& stream : record_.streams) keep(stream.name);

@@ -101,7 +101,7 @@ void close_tail(Thread& thread, Stream& stream) {
 }
 
 Submission::Submission(Thread& thread, Stream& stream, record::Call& call, Manner manner)
-    : thread_(thread), stream_(stream), call_(call), manner_(manner), site_(thread.sites.current()) {
+    : thread_(thread), stream_(stream), call_(call), manner_(manner), site_(thread.note_site()) {
   if (stream.missed_a_drain()) stream.learn_of_drain(Locked(stream.lock));
   prepare_order();
   bool alone = false;

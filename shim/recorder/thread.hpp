@@ -32,11 +32,20 @@ class Thread {
     call.waits_for = {};
     call.context = 0;
     call.repeats = 1;
+    slot_->site = slot_->python_site = 0;
     outer_layer_ = std::exchange(layer_, layer);
     return call;
   }
 
   void end_call(record::Call& call, int result, bool fold_repeats);
+
+  // Where the call in flight was made. It stands in for the thread's stack once the process has been killed.
+  [[gnu::always_inline]] Site note_site() {
+    const Site site = sites.current();
+    slot_->site = site.native;
+    slot_->python_site = site.python;
+    return site;
+  }
 
   // Whether a marker may be queued on the stream now. If so, no call that could block it starts until leave_gates.
   bool may_mark(const Stream& stream) { return enter_gates(stream) || wait_at_gates(stream); }

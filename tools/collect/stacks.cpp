@@ -42,6 +42,8 @@ void add_stacks(Reading& reading, pid_t pid) {
   std::vector<std::vector<native::Address>> addresses = survey.addresses();
   const auto first_site = std::ssize(addresses);
   for (const RawSite& site : reading.sites) addresses.push_back(site.native);
+  std::map<std::int64_t, std::optional<std::size_t>> call_sites;
+  for (dump::Thread& thread : dump.threads) call_sites[thread.id] = std::exchange(thread.stack, std::nullopt);
   dump.code = {};
   native::CodeTable table(dump.code);
   native::SourceLines sources(pid);
@@ -57,6 +59,12 @@ void add_stacks(Reading& reading, pid_t pid) {
   std::vector<std::optional<std::size_t>> site_stacks;
   for (const RawSite& site : reading.sites) site_stacks.push_back(intern_next(site.python));
   dump::for_each_site(dump, [&](std::optional<std::size_t>& stack) { stack = stack ? site_stacks[*stack] : stack; });
+  for (dump::Thread& thread : dump.threads) {
+    const auto site = call_sites[thread.id];
+    if (thread.stack || !site) continue;
+    thread.stack = site_stacks[*site];
+    thread.stack_method = "record";
+  }
   add_program_facts(dump, pid, symbolizer);
 }
 

@@ -116,6 +116,7 @@ std::vector<dump::Thread> WorkReader::threads() {
       if (is_in_flight(entry)) thread.call = call(entry);
       if (entry.ended_at != 0 && entry.invocation.type != 0) thread.recent_calls.push_back(call(entry));
     }
+    if (thread.call) thread.stack = site(raw.site, raw.python_site);
     if (thread.call && is_in_flight(raw.inner)) thread.inner_call = call(raw.inner);
   }
   return all;

@@ -140,7 +140,7 @@ Reason broken_limit(const dump::Launch& launch, const dump::Limits& limits) {
 
 std::string fault_text(const std::string& culprit, std::size_t places, const std::string& error) {
   if (places == 0) return fmt::format("Work that cuhang did not see being queued has faulted: {}.", error);
-  if (places == 1) return fmt::format("{} faulted: {}.", culprit, error);
+  if (places == 1) return fmt::format("{} has faulted: {}.", culprit, error);
   return fmt::format("A launch from one of {} places faulted: {}. It was {}.", places, error, culprit);
 }
 
@@ -161,7 +161,9 @@ std::optional<Verdict> gpu_fault(const Dump& dump) {
       is_own ? std::vector<dump::Operation>{} : suspects_of(dump, *fault, Action::graph, verdict.operations);
   if (!is_own && suspects.empty()) suspects = suspects_of(dump, *fault, Action::memory, verdict.operations);
   verdict.culprit = is_own ? dump::short_name(fault->call.kernel) : suspects.empty() ? "" : names_of(dump, suspects);
-  verdict.summary = fault_text(verdict.culprit, is_own ? 1 : suspects.size(), error_text(result_of(*fault)));
+  const bool is_kernel = is_own || (suspects.size() == 1 && suspects.front().launch);
+  verdict.summary = fault_text((is_kernel ? "Kernel " : "") + verdict.culprit, is_own ? 1 : suspects.size(),
+                               error_text(result_of(*fault)));
   if (!is_own && !fault->call.name.empty())
     verdict.summary += fmt::format(" {} only met the error, as every later call will.", written_call(dump, *fault));
   verdict.advice = is_own || suspects.size() == 1

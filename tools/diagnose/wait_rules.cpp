@@ -125,9 +125,9 @@ Found host_callback(const Evidence& evidence) {
   finding.steps = {
       fmt::format("thread {} runs it, and {}{}", thread.id, blocked_text(thread), place_text(dump, thread.stack))};
   if (thread.lock && thread.lock->kind == "mutex" && thread.lock->owner) {
-    finding.steps.push_back(fmt::format("thread {} holds {}", *thread.lock->owner, thread.lock->name));
+    finding.steps.push_back(fmt::format("thread {} holds mutex {}", *thread.lock->owner, thread.lock->name));
     finding.advice =
-        fmt::format("Release {} before waiting for the stream, or do not take it in {}.", thread.lock->name, name);
+        fmt::format("Unlock mutex {} before waiting for the stream, or do not take it in {}.", thread.lock->name, name);
   }
   return finding;
 }

@@ -128,7 +128,7 @@ struct Thread {
   std::optional<Lock> lock;
   Motion motion = Motion::unknown;
   std::optional<std::size_t> stack;
-  std::string stack_method;  // ptrace or proc; empty with no stack.
+  std::string stack_method;  // ptrace, proc, or record for the place of its call; empty with no stack.
   std::string stack_note;    // Why the stack is missing or cut short.
   bool holds_gil = false;
   bool waits_for_gil = false;

@@ -47,7 +47,8 @@ void write_culprit(Page& page, const Dump& dump, const dump::Position& position,
   if (operation == nullptr) return;
   const std::string name = one_of_several ? dump::short_name(operation->name) + ", " : "";
   page.prose(operation->launch ? "  launched  " : "  queued    ",
-             fmt::format("{}{}  {}", name, ago_text(dump, operation->queued_at), shape_text(*operation)));
+             fmt::format("{}{}  {}", name, ago_text(dump, operation->queued_at),
+                         operation->action <= dump::Action::memory ? shape_text(*operation) : ""));
   page.prose(indent, fmt::format("by thread {} on {}, {}", operation->thread, stream_title(*stream),
                                  gpu_text(dump, stream->device)));
   write_place(page, dump.code, operation->stack, indent);
@@ -184,7 +185,7 @@ std::string report(const Dump& dump, const Verdict& verdict, Detail detail, cons
   if (!dump.process.test.empty()) page.line("  test      " + dump.process.test);
   write_chain(page, verdict);
   page.gap();
-  if (verdict.kind != dump::Kind::call_failed)
+  if (verdict.state != dump::State::failed || verdict.operations.size() > 1)
     write_queues(page, dump, verdict, detail == Detail::brief ? most_in_brief : 16);
   page.gap();
   for (const std::string& note : verdict.notes) page.prose("  note: ", note);
