@@ -46,7 +46,7 @@ record::Thread* Thread::claim_slot() {
   return &unlisted_;
 }
 
-void Thread::end_call(record::Call& call, int result, bool fold_repeats) {
+void Thread::end_call(record::Call& call, int result, bool is_query) {
   const std::uint32_t index = slot_->next_call;
   if (&call == &slot_->inner) {
     if (call.invocation.kernel != 0) slot_->calls[index].invocation.kernel = call.invocation.kernel;
@@ -55,10 +55,10 @@ void Thread::end_call(record::Call& call, int result, bool fold_repeats) {
     return;
   }
   call.result = result;
-  record::store(call.ended_at, record::roughly_now());
+  record::store(call.ended_at, is_query ? call.invocation.began_at : record::roughly_now());
   layer_ = 0;
   record::Call& previous = slot_->calls[(index == 0 ? record::calls_per_thread : index) - 1];
-  if (fold_repeats && repeats(call, previous)) {
+  if (is_query && repeats(call, previous)) {
     ++previous.repeats;
     record::store(previous.ended_at, call.ended_at);
     record::store(call.invocation.type, 0);

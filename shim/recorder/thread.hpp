@@ -37,7 +37,8 @@ class Thread {
     return call;
   }
 
-  void end_call(record::Call& call, int result, bool fold_repeats);
+  // A query counts as taking no time, and its repeats stand once.
+  void end_call(record::Call& call, int result, bool is_query);
 
   // Where the call in flight was made. It stands in for the thread's stack once the process has been killed.
   [[gnu::always_inline]] Site note_site() {
