@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "diagnose/failures.hpp"
+#include "diagnose/host.hpp"
 #include "diagnose/notes.hpp"
 #include "diagnose/wording.hpp"
 #include "dump/lookup.hpp"
@@ -70,6 +71,11 @@ std::optional<Verdict> last_failed_call(const Dump& dump) {
 }
 
 Verdict without_stall(const Dump& dump) {
+  const auto is_idle = [](const dump::Stream& stream) { return stream.finished >= stream.queued && !stream.error; };
+  const bool must_explain =
+      dump.trigger == dump::Trigger::interrupt || (dump.trigger == dump::Trigger::stall && dump.settings.idle_timeout);
+  if (auto verdict = std::ranges::all_of(dump.streams, is_idle) ? host_stall(dump, must_explain) : std::nullopt)
+    return *verdict;
   if (!dump.process.recorded) {
     return {dump::Kind::unknown, dump::State::ok, "",
             "cuhang has no record of this process's CUDA calls, so only its threads can be shown."};

@@ -9,6 +9,7 @@
 #include "dump/lookup.hpp"
 #include "dump/names.hpp"
 #include "dump/owners.hpp"
+#include "dump/words.hpp"
 #include "render/phrases.hpp"
 
 namespace cuhang::render {
@@ -46,6 +47,11 @@ std::string origin_of(const Code& code, const Frame& frame) {
   return inside.substr(0, inside.find('/'));
 }
 
+bool is_interpreter(const Code& code, const Frame& frame) {
+  const std::string origin = origin_of(code, frame);
+  return frame.language == dump::Language::native && (origin.starts_with("python") || origin.starts_with("libpython"));
+}
+
 // Frames that are not the user's: what the program called, and where that led.
 void write_foreign(Page& page, const Code& code, std::span<const std::size_t> frames, std::span<const Owner> owners,
                    const std::string& indent) {
@@ -69,10 +75,19 @@ void write_foreign(Page& page, const Code& code, std::span<const std::size_t> fr
   if (last_named != nullptr) page.clipped(indent + frame_text(code, *last_named, false));
 }
 
+// A bare futex's address would tell the reader nothing, and keep like threads from being folded.
+std::string lock_text(const dump::Lock& lock) {
+  const bool is_mutex = lock.kind == "mutex";
+  return (is_mutex ? " on mutex " + lock.name : "") +
+         (lock.owner ? fmt::format(", held by {} {}", is_mutex ? "thread" : "process", *lock.owner) : "");
+}
+
 std::string state_text(const Thread& thread) {
   std::string text = thread.state;
   if (!thread.system_call.empty()) text += " in " + thread.system_call;
   if (!thread.file.empty()) text += " on " + thread.file;
+  if (thread.lock) text += lock_text(*thread.lock);
+  if (thread.motion != dump::Motion::unknown) text += fmt::format(", {}", dump::word_for(thread.motion));
   if (thread.holds_gil) text += ", holds the GIL";
   if (thread.waits_for_gil) text += ", waits for the GIL";
   return text;
@@ -109,6 +124,39 @@ void write_group(Page& page, const dump::Dump& dump, const std::vector<const Thr
   if (verbose) write_recent_calls(page, dump, thread);
 }
 
+using Groups = std::vector<std::vector<const Thread*>>;
+using Likeness = std::pair<std::optional<std::size_t>, std::string>;
+
+Likeness likeness_of(const Thread& thread, bool verbose) {
+  return {thread.stack,
+          verbose ? std::to_string(thread.id) : state_text(thread) + (thread.call ? thread.call->name : "")};
+}
+
+Groups group_threads(const std::vector<Thread>& threads, bool verbose) {
+  Groups groups;
+  std::map<Likeness, std::size_t> group_numbers;
+  for (const Thread& thread : threads) {
+    if (!verbose && thread.name.starts_with("cuhang-") && !thread.call) continue;
+    const auto [found, added] = group_numbers.try_emplace(likeness_of(thread, verbose), groups.size());
+    (added ? groups.emplace_back() : groups[found->second]).push_back(&thread);
+  }
+  return groups;
+}
+
+bool are_alike(const dump::Child& one, const dump::Child& other) {
+  const auto folded = [](const Thread& thread) { return likeness_of(thread, false); };
+  return one.parent == other.parent && one.name == other.name && one.ending == other.ending &&
+         std::ranges::equal(one.threads, other.threads, {}, folded, folded);
+}
+
+// The interpreter's own calls, by which one Python frame leads to the next.
+bool is_between_python(const Code& code, std::span<const std::size_t> stack, std::size_t begin, std::size_t end) {
+  const auto is_python = [&](std::size_t frame) { return code.frames[frame].language == dump::Language::python; };
+  return begin != 0 && end < stack.size() && is_python(stack[begin - 1]) && is_python(stack[end]) &&
+         std::all_of(stack.begin() + begin, stack.begin() + end,
+                     [&](std::size_t frame) { return is_interpreter(code, code.frames[frame]); });
+}
+
 }  // namespace
 
 void write_stack(Page& page, const Code& code, std::size_t stack, const std::string& indent, bool verbose) {
@@ -121,7 +169,8 @@ void write_stack(Page& page, const Code& code, std::size_t stack, const std::str
   const auto write_range = [&](std::size_t at, std::size_t end) {
     while (at < end) {
       const std::size_t own = std::find(owners.begin() + at, owners.begin() + end, Owner::user) - owners.begin();
-      write_foreign(page, code, frames.subspan(at, own - at), std::span(owners).subspan(at), indent);
+      if (!is_between_python(code, frames, at, own))
+        write_foreign(page, code, frames.subspan(at, own - at), std::span(owners).subspan(at), indent);
       if (own < end) page.clipped(indent + frame_text(code, code.frames[frames[own]], false));
       at = own + 1;
     }
@@ -154,19 +203,25 @@ void write_place(Page& page, const Code& code, std::optional<std::size_t> stack,
 }
 
 void write_threads(Page& page, const dump::Dump& dump, const dump::Verdict& verdict, bool verbose) {
-  std::vector<std::vector<const Thread*>> groups;
-  std::map<std::pair<std::optional<std::size_t>, std::string>, std::size_t> group_numbers;
-  for (const Thread& thread : dump.threads) {
-    if (!verbose && thread.name.starts_with("cuhang-") && !thread.call) continue;
-    const std::string likeness =
-        verbose ? std::to_string(thread.id) : state_text(thread) + (thread.call ? thread.call->name : "");
-    const auto [found, added] = group_numbers.try_emplace({thread.stack, likeness}, groups.size());
-    (added ? groups.emplace_back() : groups[found->second]).push_back(&thread);
-  }
+  Groups groups = group_threads(dump.threads, verbose);
   std::stable_partition(groups.begin(), groups.end(), [&](const auto& group) {
     return dump::find_by(verdict.waiters, &dump::Waiter::thread, group.front()->id) != nullptr;
   });
   for (const auto& group : groups) write_group(page, dump, group, verbose);
+  write_children(page, dump, verbose);
+}
+
+void write_children(Page& page, const dump::Dump& dump, bool verbose) {
+  for (auto child = dump.children.begin(); child != dump.children.end(); ++child) {
+    const auto is_alike = [&](const dump::Child& other) { return !verbose && are_alike(*child, other); };
+    if (std::any_of(dump.children.begin(), child, is_alike)) continue;
+    const auto others = std::count_if(child + 1, dump.children.end(), is_alike);
+    page.gap();
+    page.prose("  child ", fmt::format("{} \"{}\" of process {}{}{}", child->pid, child->name, child->parent,
+                                       others == 0 ? "" : fmt::format(", and {} more like it", others),
+                                       child->ending.empty() ? "" : ": " + child->ending));
+    for (const auto& group : group_threads(child->threads, verbose)) write_group(page, dump, group, verbose);
+  }
 }
 
 }  // namespace cuhang::render

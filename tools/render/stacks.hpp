@@ -15,4 +15,7 @@ void write_place(Page& page, const dump::Code& code, std::optional<std::size_t> 
 // Waiters first. Unless verbose, threads with the same stack stand once, and cuhang's own not at all.
 void write_threads(Page& page, const dump::Dump& dump, const dump::Verdict& verdict, bool verbose);
 
+// Unless verbose, children whose threads are all alike stand once. `write_threads` ends with this.
+void write_children(Page& page, const dump::Dump& dump, bool verbose);
+
 }  // namespace cuhang::render

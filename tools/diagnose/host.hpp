@@ -1,0 +1,14 @@
+// The rule for a program that is stuck outside CUDA.
+#pragma once
+
+#include <optional>
+
+#include "dump/verdict.hpp"
+
+namespace cuhang::diagnose {
+
+// For a dump in which the GPU is idle. With `must_explain`, the user has said that the program should be busy, so a
+// wait that is ordinarily healthy counts too.
+std::optional<dump::Verdict> host_stall(const dump::Dump& dump, bool must_explain);
+
+}  // namespace cuhang::diagnose
