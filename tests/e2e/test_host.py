@@ -28,6 +28,7 @@ def test_forked_worker_on_an_inherited_lock(lab):
     assert place("inherited_lock", "batches.get()") in parent_step
     assert f"Child process {worker['pid']}" in worker_step
     assert "spawn" in dump["verdict"]["advice"]
+    assert "forked after CUDA" in " ".join(dump["verdict"]["notes"])
     assert f"child {worker['pid']} " in lab.cuhang("show", dump.path).stdout
 
 

@@ -1,6 +1,6 @@
 unit_test = executable(
   'unit_test',
-  'json_test.cpp', 'names_test.cpp', 'report_test.cpp', 'shim_test.cpp', 'verdict_test.cpp',
+  'host_test.cpp', 'json_test.cpp', 'names_test.cpp', 'report_test.cpp', 'shim_test.cpp', 'verdict_test.cpp',
   '../../shim/recorder/store.cpp',
   cpp_args: '-DSTORED_DUMPS="@0@"'.format(meson.current_source_dir() / 'dumps'),
   dependencies: [gtest_dep, dependency('nlohmann_json'), diagnose_dep, render_dep, collect_dep],

@@ -35,6 +35,8 @@ CLI::App* add_run(CLI::App& app, Options& options) {
   };
   setting("-t,--timeout", "CUHANG_TIMEOUT", "TIME", "Report a stall after this long")->check(is_time);
   setting("-k,--kill-after", "CUHANG_KILL_AFTER", "TIME", "End a process that has stalled this long")->check(is_time);
+  setting("--idle-timeout", "CUHANG_IDLE_TIMEOUT", "TIME", "Also report when the GPU is given nothing for this long")
+      ->check(is_time);
   setting("-d,--dir", "CUHANG_DIR", "FOLDER", "Where dumps go");
   setting("--ignore-kernels", "CUHANG_IGNORE_KERNELS", "PATTERNS", "Kernels that are meant to run for ever");
   setting("--log", "CUHANG_LOG", "LEVEL", "debug, info, warn, error or off");

@@ -1,0 +1,104 @@
+#include "cli/run_reports.hpp"
+
+#include <dlfcn.h>
+#include <fmt/format.h>
+
+#include "cli/log.hpp"
+#include "cli/output.hpp"
+#include "cli/taking.hpp"
+#include "collect/native/process.hpp"
+#include "diagnose/diagnose.hpp"
+#include "dump/error.hpp"
+#include "dump/owners.hpp"
+
+namespace cuhang::cli {
+namespace {
+
+using collect::RecordMapping;
+
+// The command's status must come through whatever becomes of a report.
+template <class Work>
+void attempt(pid_t pid, const Work& work) {
+  try {
+    work();
+  } catch (const std::exception& error) {
+    say(LogLevel::info, fmt::format("no report on process {}: {}", pid, error.what()));
+  }
+}
+
+void tell(const Taken& taken, const dump::Verdict& verdict, const char* occasion, const record::Settings& settings) {
+  std::filesystem::path path;
+  try {
+    path = shelve(taken, verdict, occasion, settings);
+  } catch (const Error& error) {
+    say(LogLevel::error, error.what());
+  }
+  const auto footer = footer_for(taken.dump, verdict, path, 0, own_variable("PATH"), render::Detail::brief);
+  announce(LogLevel::error, render::report(taken.dump, verdict, render::Detail::brief, footer));
+}
+
+bool was_reported(const RecordMapping& record) { return record::load(record.live().header.requests.reported) != 0; }
+
+bool has_ended(pid_t pid) { return collect::native::process_state(pid) == dump::ProcessState::ended; }
+
+bool was_cut_short(const dump::Dump& dump) {
+  return std::ranges::any_of(dump.threads, [](const dump::Thread& one) { return one.call || one.inner_call; }) ||
+         std::ranges::any_of(dump.streams, [](const dump::Stream& one) { return one.finished < one.queued; });
+}
+
+void clear_leftover(pid_t pid, const record::Settings& settings) {
+  auto record = has_ended(pid) ? RecordMapping::left_by(pid) : std::nullopt;
+  if (!record) return;
+  record->remove();
+  const bool dealt_with = was_reported(*record) || record::load(record->live().header.requests.interrupt_reported) != 0;
+  if (dealt_with || !was_cut_short(read_leftover(*record).dump)) return;
+  const Taken taken = take_dead(std::move(*record), dump::Trigger::interrupt);
+  tell(taken, diagnose::diagnose(taken.dump), "ended", settings);
+}
+
+}  // namespace
+
+void report_interrupted(pid_t pid, const record::Settings& settings) {
+  attempt(pid, [&] {
+    if (const auto record = RecordMapping::of_live(pid); record && was_reported(*record)) return;
+    const Taken taken = take_live(pid, dump::Trigger::interrupt);
+    const dump::Verdict verdict = diagnose::diagnose(taken.dump);
+    if (verdict.state == dump::State::stuck && !(taken.record && was_reported(*taken.record)))
+      tell(taken, verdict, "interrupted", settings);
+  });
+}
+
+void note_interrupt_reported(pid_t pid) {
+  attempt(pid, [&] {
+    if (const auto record = RecordMapping::of_live(pid))
+      record::store(record->live().header.requests.interrupt_reported, 1);
+  });
+}
+
+void report_slow_start(pid_t pid, const record::Settings& settings) {
+  attempt(pid, [&] {
+    Taken taken = take_live(pid, dump::Trigger::stall);
+    if (taken.record) return;
+    // Without a record, time counts from the start of the command.
+    taken.dump.taken_at = collect::to_seconds(settings.idle_timeout);
+    taken.dump.settings.idle_timeout = taken.dump.taken_at;
+    const dump::Verdict verdict = diagnose::diagnose(taken.dump);
+    if (verdict.state == dump::State::stuck) tell(taken, verdict, "idle", settings);
+  });
+}
+
+void clear_leftovers(const std::set<pid_t>& pids, const record::Settings& settings) {
+  for (const pid_t pid : pids) attempt(pid, [&] { clear_leftover(pid, settings); });
+}
+
+void report_no_driver(const std::string& program) {
+  const char* remedy =
+      dlopen("libcuda.so.1", RTLD_LAZY | RTLD_LOCAL) != nullptr
+          ? "libcuda.so.1 is installed, so check that this is a CUDA build, that it chose the GPU, and that nvidia-smi "
+            "lists one"
+          : "libcuda.so.1 cannot be found here: check the NVIDIA driver with nvidia-smi, and start a container with "
+            "--gpus all";
+  say(LogLevel::warn, fmt::format("{} never reached a CUDA driver. {}", dump::file_name(program), remedy));
+}
+
+}  // namespace cuhang::cli

@@ -1,0 +1,26 @@
+// What `cuhang run` has to say about its command. Everything goes to stderr, and nothing throws.
+#pragma once
+
+#include <sys/types.h>
+
+#include <set>
+
+#include "record/layout.hpp"
+
+namespace cuhang::cli {
+
+// At Ctrl-C. Silent if the process is getting on, or if its stall has been reported.
+void report_interrupted(pid_t pid, const record::Settings& settings);
+
+// Keeps a process's own collector from reporting the same Ctrl-C.
+void note_interrupt_reported(pid_t pid);
+
+// CUHANG_IDLE_TIMEOUT has passed before any process reached a driver.
+void report_slow_start(pid_t pid, const record::Settings& settings);
+
+// Removes the records that these processes have left. One with work that nobody has been told of becomes a dump.
+void clear_leftovers(const std::set<pid_t>& pids, const record::Settings& settings);
+
+void report_no_driver(const std::string& program);
+
+}  // namespace cuhang::cli

@@ -1,0 +1,97 @@
+#include "cli/taking.hpp"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include "cli/output.hpp"
+#include "cli/shelf.hpp"
+#include "collect/native/maps.hpp"
+#include "collect/native/process.hpp"
+#include "collect/stacks.hpp"
+#include "collect/surroundings.hpp"
+#include "dump/error.hpp"
+
+namespace cuhang::cli {
+namespace {
+
+using collect::RecordMapping;
+
+// Asks the shim to bring the record up to date and to let this process trace it, for as long as this lasts.
+class Visit {
+ public:
+  Visit(record::Header& header, bool can_answer) : requests_(header.requests) {
+    record::store(requests_.visitor, getpid());
+    requests_.doorbell.ring();
+    const auto admitted = [&] { return record::load(header.pulse.admitted) == getpid(); };
+    if (can_answer) record::wait_until(admitted, record::second, 200 * record::microsecond);
+  }
+  ~Visit() {
+    record::store(requests_.visitor, 0);
+    requests_.doorbell.ring();
+  }
+  Visit(const Visit&) = delete;
+  Visit& operator=(const Visit&) = delete;
+
+ private:
+  record::Requests& requests_;
+};
+
+dump::Dump take(collect::Reading reading, pid_t live_pid, dump::Trigger trigger) {
+  reading.dump.trigger = trigger;
+  collect::add_surroundings(reading.dump, live_pid);
+  return collect::with_stacks(std::move(reading), live_pid);
+}
+
+dump::Dump take_unrecorded(pid_t pid, const std::string& why, dump::Trigger trigger) {
+  if (!collect::native::Descriptor(open(collect::native::proc_path(pid, "maps").c_str(), O_RDONLY | O_CLOEXEC))) {
+    fail_with_errno(fmt::format("cannot look into process {}; be its user, or root", pid));
+  }
+  collect::Reading reading{collect::blank_dump(), {}};
+  reading.dump.process.pid = pid;
+  reading.dump.gaps.push_back("There is no record of its CUDA calls: " + why + ".");
+  return take(std::move(reading), pid, trigger);
+}
+
+}  // namespace
+
+Taken take_live(pid_t pid, dump::Trigger trigger) {
+  std::optional<RecordMapping> record;
+  try {
+    record = RecordMapping::of_live(pid);
+  } catch (const Error& error) {
+    return {take_unrecorded(pid, error.what(), trigger), {}};
+  }
+  if (!record) {
+    const bool preloaded = std::ranges::any_of(collect::native::read_mappings(pid), [](const auto& mapping) {
+      return mapping.path.find("/libcuhang.so") != std::string::npos;
+    });
+    const char* why = preloaded ? "it has made no such call yet" : "it was started without libcuhang.so";
+    return {take_unrecorded(pid, why, trigger), {}};
+  }
+  const Visit visit(record->live().header, collect::native::process_state(pid) == dump::ProcessState::running);
+  const auto copy = record->copy();
+  return {take(collect::read_record(*copy, record::now()), pid, trigger), std::move(record)};
+}
+
+collect::Reading read_leftover(const RecordMapping& record) {
+  const auto copy = record.copy();
+  return collect::read_record(*copy, copy->header.pulse.beat_at);
+}
+
+Taken take_dead(RecordMapping record, dump::Trigger trigger) {
+  return {take(read_leftover(record), 0, trigger), std::move(record)};
+}
+
+std::filesystem::path shelve(const Taken& taken, const dump::Verdict& verdict, const std::string& occasion,
+                             const record::Settings& own) {
+  // Another user's record does not get to say where this user writes.
+  const bool own_choice = !taken.record || !taken.record->is_own() || !own_variable("CUHANG_DIR").empty();
+  Shelf shelf(collect::text_in(own_choice ? own.directory : taken.record->live().settings.directory),
+              own_variable("TMPDIR"));
+  std::string time = taken.dump.taken.substr(taken.dump.taken.find('T'));
+  std::erase(time, ':');
+  return shelf.put(taken.dump, verdict, occasion + time);
+}
+
+}  // namespace cuhang::cli
