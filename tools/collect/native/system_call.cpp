@@ -117,8 +117,8 @@ std::string system_call_name(const KernelEntry& entry) {
 std::string system_call_file(const KernelEntry& entry, pid_t tid, const Memory& memory) {
   const KnownCall* call = find_call(entry);
   const auto descriptor = static_cast<int>(entry.arguments[0]);
-  const bool reads = entry.number == SYS_read || entry.number == SYS_readv;
-  if (reads && descriptor == STDIN_FILENO) return "standard input";
+  if (call != nullptr && (call->name == "read" || call->name == "readv") && descriptor == STDIN_FILENO)
+    return "standard input";
   switch (call != nullptr ? call->subject : Subject::none) {
     case Subject::descriptor: return descriptor_target(tid, descriptor);
     case Subject::path: return absolute_path(tid, AT_FDCWD, memory.read_string(entry.arguments[0], PATH_MAX));
