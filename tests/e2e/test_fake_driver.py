@@ -16,6 +16,9 @@ RULES = [
     "launch_completion",
     "launch_completion_on_full_gpu",
     "foreign_event",
+    "lazy_loading",
+    "late_fault",
+    "launch_limits",
     "look_up",
 ]
 EXCLUSIVE_WAITS = [

@@ -6,6 +6,11 @@ import pytest
 from dumps import line_of, names
 
 
+def shape_of(kernel: dict) -> dict:
+    """How many blocks fit is asked in the background, and the answer may come after the dump."""
+    return {key: value for key, value in kernel["launch"].items() if key != "blocks_that_fit"}
+
+
 def test_stuck_kernel_stands_between_finished_and_queued_ones(lab):
     dump = lab.watched("stuck_kernel").reported_dump()
     dump.assert_blames("kernel_stuck", "count_down")
@@ -13,7 +18,7 @@ def test_stuck_kernel_stands_between_finished_and_queued_ones(lab):
     assert dump.kernels_beside("count_down") == expected
     stream, kernel = dump.find("count_down")
     assert stream["kind"] == "legacy"
-    assert kernel["launch"] == {"grid": [4, 2, 1], "block": [128, 1, 1], "shared_bytes": 64}
+    assert shape_of(kernel) == {"grid": [4, 2, 1], "block": [128, 1, 1], "shared_bytes": 64}
     assert kernel["thread"] == dump["process"]["pid"]
     assert dump["counts"]["kernel_launches"] == 9
 
@@ -101,7 +106,7 @@ def test_library_kernel_is_demangled_and_placed_on_its_device(lab):
     dump.assert_blames("kernel_stuck", "attn_bwd<128>")
     stream, kernel = dump.find("attn_bwd<128>")
     assert (stream["device"], stream["kind"]) == (1, "non_blocking")
-    assert kernel["launch"] == {"grid": [600, 1, 1], "block": [1024, 1, 1], "shared_bytes": 4096}
+    assert shape_of(kernel) == {"grid": [600, 1, 1], "block": [1024, 1, 1], "shared_bytes": 4096}
     assert dump.main_thread["call"]["name"] == "cuEventSynchronize"
 
 

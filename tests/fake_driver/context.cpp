@@ -47,7 +47,7 @@ void end_life(CUcontext handle) {
   if (!is_alive(handle)) return;
   Context& context = *handle->life;
   // The driver of CUDA 13 was measured to wait. The documentation does not promise it, so the old one drops the work.
-  if (driver_version >= 13000) wait_for(unfinished_in(context));
+  if (driver_version >= 13000 && !context.faulted) wait_for(unfinished_in(context));
   context.alive = false;
   abandon_work(context);
   for (const auto& allocation : context.allocations) std::free(host_pointer<void>(allocation.first));
@@ -71,6 +71,13 @@ void synchronize(const Context& context) {
 void require_device(CUdevice device) { require(device >= 0 && device < device_count, CUDA_ERROR_INVALID_DEVICE); }
 
 Context& current_context() { return context_or_current(nullptr); }
+
+void notice_fault(Context& context) {
+  context.fault_seen = context.faulted;
+  repeat_fault(context);
+}
+
+void repeat_fault(const Context& context) { require(!context.fault_seen, CUDA_ERROR_ILLEGAL_ADDRESS); }
 
 extern "C" {
 

@@ -8,6 +8,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
+#include <string>
 
 namespace cuhang::fake {
 namespace {
@@ -64,6 +65,7 @@ bool initialized() { return phase == Phase::initialized; }
 extern "C" CUresult cuInit(unsigned flags) {
   block_if_asked("cuInit");
   if (flags != 0) return CUDA_ERROR_INVALID_VALUE;
+  if (const char* chosen = std::getenv("FAKE_CUDA_INIT_RESULT")) return static_cast<CUresult>(std::stoi(chosen));
   Phase fresh = Phase::fresh;
   if (phase.compare_exchange_strong(fresh, Phase::initialized)) {
     pthread_atfork(nullptr, nullptr, [] { phase = Phase::forked; });

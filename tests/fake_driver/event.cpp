@@ -25,6 +25,7 @@ Position position_of(CUevent event) {
     throw Failure{CUDA_ERROR_CAPTURED_EVENT};
   }
   forbid_unsafe_call();
+  notice_fault(*event->context);
   return event->position;
 }
 
@@ -79,6 +80,7 @@ CUresult cuEventQuery(CUevent event) {
   return serve([&] {
     const Position position = position_of(event);
     if (!reached(position)) advance(*position.queue);
+    notice_fault(*event->context);
     return reached(position) ? CUDA_SUCCESS : CUDA_ERROR_NOT_READY;
   });
 }

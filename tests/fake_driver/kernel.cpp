@@ -1,5 +1,6 @@
 #include "kernel.hpp"
 
+#include <algorithm>
 #include <atomic>
 #include <chrono>
 #include <optional>
@@ -17,6 +18,9 @@ Behaviour behaviour_named(const std::string& word) {
   if (word == "add") return Behaviour::add;
   if (word == "sleep") return Behaviour::sleep;
   if (word == "hog") return Behaviour::hog;
+  if (word == "fault") return Behaviour::fault;
+  if (word == "heavy") return Behaviour::heavy;
+  if (word == "alien") return Behaviour::alien;
   require(word == "spin", CUDA_ERROR_INVALID_IMAGE);
   return Behaviour::spin;
 }
@@ -41,7 +45,9 @@ Work body_of(Behaviour behaviour, void** parameters) {
   int* const word = parameters != nullptr ? *static_cast<int**>(parameters[0]) : nullptr;
   const int value = parameters != nullptr ? *static_cast<int*>(parameters[1]) : 0;
   if (behaviour == Behaviour::sleep) return sleep_for(std::chrono::milliseconds(value));
-  if (behaviour != Behaviour::add) return [=] { return word != nullptr && std::atomic_ref(*word) == value; };
+  if (behaviour != Behaviour::add && behaviour != Behaviour::heavy) {
+    return [=] { return word != nullptr ? std::atomic_ref(*word) == value : behaviour == Behaviour::fault; };
+  }
   return [=] {
     if (word != nullptr) std::atomic_ref(*word) += value;
     return true;
@@ -49,6 +55,10 @@ Work body_of(Behaviour behaviour, void** parameters) {
 }
 
 }  // namespace
+
+int Kernel::most_threads() const {
+  return std::min(most_threads_per_block, registers_per_multiprocessor / registers());
+}
 
 std::vector<Kernel> parse_image(const void* image) {
   require(image != nullptr, CUDA_ERROR_INVALID_VALUE);
@@ -65,7 +75,10 @@ Work kernel_work(Behaviour behaviour, void** parameters, Context& context) {
     if (!begun) return false;
     const bool finished = body();
     if (behaviour == Behaviour::hog) context.hogged = !finished;
-    return finished;
+    if (behaviour != Behaviour::fault || !finished) return finished;
+    context.faulted = true;
+    wake_waiters();
+    return false;
   };
 }
 

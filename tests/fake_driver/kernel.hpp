@@ -5,6 +5,9 @@
 //   sleep NAME   takes that many milliseconds
 //   spin NAME    runs until the word holds the value; for ever if there is no word
 //   hog NAME     the same, and it holds every multiprocessor, so that no other kernel of its context can begin
+//   fault NAME   makes an illegal access: at once, or when the word holds the value if there is one
+//   heavy NAME   adds, with so many registers that a block can have only 512 threads
+//   alien NAME   was built for another GPU, and cannot be had from its module or library
 #pragma once
 
 #include <cuda.h>
@@ -16,12 +19,16 @@
 
 namespace cuhang::fake {
 
-enum class Behaviour { add, sleep, spin, hog };
+enum class Behaviour { add, sleep, spin, hog, fault, heavy, alien };
 
 struct Kernel {
   Behaviour behaviour = Behaviour::add;
   std::string name;
   std::vector<std::size_t> parameter_sizes;
+  int dynamic_shared_limit = 48 * 1024;
+
+  [[nodiscard]] int registers() const { return behaviour == Behaviour::heavy ? 128 : 32; }
+  [[nodiscard]] int most_threads() const;
 };
 
 std::vector<Kernel> parse_image(const void* image);
@@ -35,4 +42,5 @@ struct CUfunc_st {
   bool loaded = false;
   cuhang::fake::Context* context = nullptr;  // Null for a CUkernel, which serves every context.
   CUlibrary library = nullptr;               // Of a CUkernel.
+  bool on_gpu = false;                       // Lazy loading has nothing left to do for it.
 };

@@ -4,7 +4,9 @@
 #include <span>
 #include <string_view>
 #include <thread>
+#include <utility>
 
+#include "context.hpp"
 #include "driver.hpp"
 #include "event.hpp"
 #include "kernel.hpp"
@@ -13,12 +15,16 @@
 namespace cuhang::fake {
 namespace {
 
-constexpr std::uint64_t most_threads_per_block = 1024;
 constexpr int launch_completion_attribute = 12;  // Headers before 12.3 have no name for it.
 
 bool launches_block() {
   static const char* const setting = std::getenv("CUDA_LAUNCH_BLOCKING");
   return setting != nullptr && std::string_view(setting) == "1";
+}
+
+bool loads_lazily() {
+  static const char* const setting = std::getenv("CUDA_MODULE_LOADING");
+  return setting != nullptr && std::string_view(setting) == "LAZY";
 }
 
 CUevent launch_completion_event(const CUlaunchConfig& config) {
@@ -30,22 +36,25 @@ CUevent launch_completion_event(const CUlaunchConfig& config) {
   return nullptr;
 }
 
-void require_valid_shape(const CUlaunchConfig& config) {
+void require_valid_shape(const CUlaunchConfig& config, const Kernel& kernel) {
   const std::uint64_t threads = std::uint64_t{config.blockDimX} * config.blockDimY * config.blockDimZ;
   require(threads > 0 && threads <= most_threads_per_block, CUDA_ERROR_INVALID_VALUE);
   require(config.gridDimX > 0 && config.gridDimY > 0 && config.gridDimZ > 0, CUDA_ERROR_INVALID_VALUE);
+  require(std::cmp_less_equal(config.sharedMemBytes, kernel.dynamic_shared_limit), CUDA_ERROR_INVALID_VALUE);
+  require(std::cmp_less_equal(threads, kernel.most_threads()), CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES);
 }
 
 void launch(const CUlaunchConfig& config, CUfunction function, void** parameters) {
   const auto queue = queue_of(config.hStream);
   require(function != nullptr && function->loaded, CUDA_ERROR_INVALID_HANDLE);
   require(function->context == nullptr || function->context == queue->context, CUDA_ERROR_INVALID_HANDLE);
-  require_valid_shape(config);
+  require_valid_shape(config, function->kernel);
   CUevent started = launch_completion_event(config);
   if (started != nullptr) require_same_context(started, *queue);
 
-  const Position position =
-      submit(config.hStream, kernel_work(function->kernel.behaviour, parameters, *queue->context));
+  Operation operation{.work = kernel_work(function->kernel.behaviour, parameters, *queue->context), .is_kernel = true};
+  if (!std::exchange(function->on_gpu, true) && loads_lazily()) operation.after = running_kernels(*queue->context);
+  const Position position = submit(StreamLock(queue), std::move(operation));
   if (started != nullptr) {
     started->position = {position.queue, position.sequence, true};
     started->capture = queue->capture;

@@ -7,6 +7,7 @@
 namespace cuhang::fake {
 
 ContextLock::ContextLock(Context& context) : context_(context) {
+  repeat_fault(context);
   wait_until([&] { return !context.has_writer && context.readers == 0; });
   context.has_writer = true;
 }
@@ -18,6 +19,7 @@ ContextLock::~ContextLock() {
 
 StreamLock::StreamLock(std::shared_ptr<Queue> queue) : queue_(std::move(queue)) {
   Context& context = *queue_->context;
+  repeat_fault(context);
   if (queue_->kind == QueueKind::legacy) {
     alone_.emplace(context);
     return;

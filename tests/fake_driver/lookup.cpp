@@ -27,6 +27,7 @@ constexpr std::array arrivals = std::to_array<Change>({
     {"cuLibraryLoadData", 12000},
     {"cuLibraryGetKernel", 12000},
     {"cuLibraryUnload", 12000},
+    {"cuKernelGetAttribute", 12000},
     {"cuKernelGetFunction", 12000},
     {"cuFuncGetName", 12030},
     {"cuKernelGetName", 12030},

@@ -54,6 +54,7 @@ extern "C" {
 CUresult cuMemAlloc_v2(CUdeviceptr* address, size_t bytes) {
   return serve([&] {
     forbid_unsafe_call();
+    repeat_fault(current_context());
     *address = allocate(current_context(), bytes);
   });
 }

@@ -2,6 +2,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdlib>
 #include <map>
 #include <string>
@@ -51,7 +52,9 @@ void unload(const std::vector<CUfunction>& functions) {
 
 CUfunction find(const std::vector<CUfunction>& functions, const char* name) {
   for (CUfunction function : functions) {
-    if (function->kernel.name == name) return function;
+    if (function->kernel.name != name) continue;
+    require(function->kernel.behaviour != Behaviour::alien, CUDA_ERROR_NO_BINARY_FOR_GPU);
+    return function;
   }
   throw Failure{CUDA_ERROR_NOT_FOUND};
 }
@@ -78,6 +81,23 @@ void describe_parameter(const Kernel& kernel, size_t index, size_t* offset, size
   *offset = 0;
   for (size_t i = 0; i < index; ++i) *offset += (kernel.parameter_sizes[i] + 7) / 8 * 8;
   if (size != nullptr) *size = kernel.parameter_sizes[index];
+}
+
+int attribute_of(const Kernel& kernel, CUfunction_attribute attribute) {
+  switch (attribute) {
+    case CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK: return kernel.most_threads();
+    case CU_FUNC_ATTRIBUTE_NUM_REGS: return kernel.registers();
+    case CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES: return kernel.dynamic_shared_limit;
+    default: return 0;
+  }
+}
+
+int blocks_per_multiprocessor(const Kernel& kernel, int threads, size_t shared_bytes) {
+  constexpr int most_blocks = 32;
+  require(threads > 0, CUDA_ERROR_INVALID_VALUE);
+  return std::min({most_blocks, threads_per_multiprocessor / threads,
+                   registers_per_multiprocessor / kernel.registers() / threads,
+                   static_cast<int>(most_shared_bytes / std::max<size_t>(shared_bytes, 1))});
 }
 
 }  // namespace
@@ -148,6 +168,37 @@ CUresult cuFuncGetParamInfo(CUfunction function, size_t index, size_t* offset, s
 
 CUresult cuKernelGetParamInfo(CUkernel kernel, size_t index, size_t* offset, size_t* size) {
   return serve([&] { describe_parameter(kernel_of(kernel), index, offset, size); });
+}
+
+CUresult cuFuncGetAttribute(int* value, CUfunction_attribute attribute, CUfunction function) {
+  return serve([&] {
+    *value = attribute_of(kernel_of(function), attribute);
+    function->on_gpu = true;
+  });
+}
+
+CUresult cuKernelGetAttribute(int* value, CUfunction_attribute attribute, CUkernel kernel, CUdevice device) {
+  return serve([&] {
+    require_device(device);
+    *value = attribute_of(kernel_of(kernel), attribute);
+  });
+}
+
+CUresult cuFuncSetAttribute(CUfunction function, CUfunction_attribute attribute, int value) {
+  return serve([&] {
+    require(function != nullptr && function->loaded, CUDA_ERROR_INVALID_HANDLE);
+    require(attribute == CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES && value <= most_shared_bytes,
+            CUDA_ERROR_INVALID_VALUE);
+    function->kernel.dynamic_shared_limit = value;
+  });
+}
+
+CUresult cuOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, CUfunction function, int threads,
+                                                     size_t shared_bytes) {
+  return serve([&] {
+    require(function != nullptr && function->loaded, CUDA_ERROR_INVALID_HANDLE);
+    *blocks = blocks_per_multiprocessor(function->kernel, threads, shared_bytes);
+  });
 }
 
 }  // extern "C"

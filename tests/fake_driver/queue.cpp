@@ -55,7 +55,7 @@ void hand_to_device(Queue& queue) {
 }
 
 bool try_to_finish(Queue& queue, Operation& operation) {
-  if (!std::ranges::all_of(operation.after, reached)) return false;
+  if (queue.context->faulted || !std::ranges::all_of(operation.after, reached)) return false;
   queue.started = queue.finished + 1;
   if (!operation.work()) return false;
   ++queue.finished;
@@ -66,9 +66,10 @@ void wait_for_room(Queue& queue) {
   const auto has_room = [&] { return queue.entries < Queue::capacity; };
   if (has_room()) return;
   queue.caller_awaits_room = true;
-  wait_until(has_room);
+  wait_until([&] { return has_room() || queue.context->faulted; });
   queue.caller_awaits_room = false;
   wake_waiters();
+  notice_fault(*queue.context);
 }
 
 template <class Predicate>
@@ -97,9 +98,15 @@ bool reached(const Position& position) {
 }
 
 void wait_for(const std::vector<Position>& positions) {
-  const auto all_reached = [&] { return std::ranges::all_of(positions, reached); };
-  if (!all_reached()) advance_all();
-  wait_until(all_reached);
+  const auto is_settled = [](const Position& position) {
+    return reached(position) || position.queue->context->faulted;
+  };
+  const auto all_settled = [&] { return std::ranges::all_of(positions, is_settled); };
+  if (!all_settled()) advance_all();
+  wait_until(all_settled);
+  for (const Position& position : positions) {
+    if (!reached(position)) notice_fault(*position.queue->context);
+  }
 }
 
 std::vector<Position> unfinished_in(const Context& context) {
@@ -114,6 +121,14 @@ std::vector<Position> implicitly_before(const Queue& queue) {
   const auto& legacy = queue.context->legacy;
   if (queue.kind == QueueKind::non_blocking || legacy->pending.empty()) return {};
   return {{legacy, legacy->queued}};
+}
+
+std::vector<Position> running_kernels(const Context& context) {
+  std::vector<Position> kernels = unfinished_where([&](const Queue& other) {
+    return other.context == &context && other.started > other.finished && other.pending.front().is_kernel;
+  });
+  for (Position& kernel : kernels) kernel.sequence = kernel.queue->started;
+  return kernels;
 }
 
 Position enqueue(const StreamLock& lock, Operation operation) {

@@ -29,6 +29,7 @@ struct Operation {
   Work work;
   std::vector<Position> after;
   bool takes_room = true;
+  bool is_kernel = false;
 };
 
 enum class QueueKind { legacy, blocking, non_blocking };
@@ -57,6 +58,8 @@ void wait_for(const std::vector<Position>& positions);
 // The ends of the unfinished work: of a whole context, and of the other queues that this one implicitly follows.
 std::vector<Position> unfinished_in(const Context& context);
 std::vector<Position> implicitly_before(const Queue& queue);
+
+std::vector<Position> running_kernels(const Context& context);
 
 // Blocks, with the lock held, while the queue has no room for it.
 Position enqueue(const StreamLock& lock, Operation operation);

@@ -25,6 +25,7 @@ std::vector<Position> ends_of(const std::shared_ptr<Queue>& queue) {
   forbid_capturing(*queue);
   forbid_implicit_dependency(*queue);
   forbid_unsafe_call();
+  notice_fault(*queue->context);
   std::vector<Position> ends;
   if (queue->kind == QueueKind::legacy) ends = implicitly_before(*queue);
   if (!queue->pending.empty()) ends.push_back({queue, queue->queued});

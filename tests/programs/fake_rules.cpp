@@ -180,6 +180,50 @@ void look_up() {
   expect(address_of("cuFuncGetName", 12000) == nullptr && address_of("cuFuncGetName", 12030) != nullptr);
 }
 
+void lazy_loading() {
+  setenv("CUDA_MODULE_LOADING", "LAZY", 1);
+  CUfunction newcomer = load_kernel("add", "newcomer");
+  CUstream stream = make_stream();
+  CUevent started = make_event();
+  launch(add, stream);
+  launch(spin, make_stream(), &gate);
+  launch(add, stream);
+  expect(is_idle(stream));
+  launch_with_completion_event(newcomer, stream, started);
+  expect(cuEventQuery(started) == CUDA_ERROR_NOT_READY);
+  release(gate);
+  check(cuStreamSynchronize(stream));
+}
+
+void late_fault() {
+  CUevent earlier = make_event();
+  CUstream other = make_stream();
+  check(cuEventRecord(earlier, other));
+  launch(load_kernel("fault", "stray"));
+  int launched = 0;
+  int count = 0;
+  while (try_launch(add, nullptr, &count) == CUDA_SUCCESS) ++launched;
+  expect(launched == 1020 && count == 0);
+  for (const CUresult result :
+       {cuEventQuery(earlier), cuStreamQuery(other), try_launch(add, other), cuCtxSynchronize()})
+    expect(result == CUDA_ERROR_ILLEGAL_ADDRESS);
+  check(cuDevicePrimaryCtxReset(0));
+  use_device();
+  check(cuCtxSynchronize());
+}
+
+void launch_limits() {
+  const auto launch_with = [](CUfunction kernel, unsigned threads, unsigned shared_bytes) {
+    return cuLaunchKernel(kernel, 1, 1, 1, threads, 1, 1, shared_bytes, nullptr, nullptr, nullptr);
+  };
+  check(launch_with(add, 1024, 49152));
+  expect(launch_with(add, 1025, 0) == CUDA_ERROR_INVALID_VALUE &&
+         launch_with(add, 1, 49153) == CUDA_ERROR_INVALID_VALUE);
+  check(cuFuncSetAttribute(add, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, 49153));
+  check(launch_with(add, 1, 49153));
+  expect(launch_with(load_kernel("heavy", "heavy"), 513, 0) == CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES);
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
@@ -199,6 +243,9 @@ int main(int argc, char** argv) {
                              {"launch_completion_on_full_gpu", launch_completion_on_full_gpu},
                              {"foreign_event", foreign_event},
                              {"stale_event", stale_event},
+                             {"lazy_loading", lazy_loading},
+                             {"late_fault", late_fault},
+                             {"launch_limits", launch_limits},
                              {"look_up", look_up}})();
   say("holds");
 }
