@@ -28,6 +28,11 @@ CONSTANTS = {
     "multiprocessor_count": "CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT",
     "capability_major": "CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR",
     "capability_minor": "CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR",
+    "most_shared_per_block": "CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN",
+    "kernel_threads_per_block": "CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK",
+    "kernel_static_shared": "CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES",
+    "kernel_registers": "CU_FUNC_ATTRIBUTE_NUM_REGS",
+    "kernel_dynamic_shared": "CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES",
     "mps_enabled": "CU_DEVICE_ATTRIBUTE_MPS_ENABLED",
     "ignored": "CU_LAUNCH_ATTRIBUTE_IGNORE",
     "cooperative": "CU_LAUNCH_ATTRIBUTE_COOPERATIVE",
@@ -42,6 +47,32 @@ CONSTANTS = {
 }
 FIRST_DECLARED_IN = {"memory_sync_domain": 12000, "mps_enabled": 12030, "launch_completion_event": 12030}
 DEFAULT_STREAMS = {"legacy_stream": "CU_STREAM_LEGACY", "per_thread_stream": "CU_STREAM_PER_THREAD"}
+
+RESULTS = {
+    "is_fault": {
+        "ECC_UNCORRECTABLE",
+        "NVLINK_UNCORRECTABLE",
+        "CONTAINED",
+        "ILLEGAL_ADDRESS",
+        "LAUNCH_TIMEOUT",
+        "ASSERT",
+        "HARDWARE_STACK_ERROR",
+        "ILLEGAL_INSTRUCTION",
+        "MISALIGNED_ADDRESS",
+        "INVALID_ADDRESS_SPACE",
+        "INVALID_PC",
+        "LAUNCH_FAILED",
+        "TENSOR_MEMORY_LEAK",
+    },
+    "is_unfit_code": {
+        "INVALID_IMAGE",
+        "NO_BINARY_FOR_GPU",
+        "INVALID_PTX",
+        "JIT_COMPILER_NOT_FOUND",
+        "UNSUPPORTED_PTX_VERSION",
+        "JIT_COMPILATION_DISABLED",
+    },
+}
 
 GEOMETRY = {
     **{f"geometry.{part}": f"{part}DimX" for part in ("grid", "block")},
@@ -81,6 +112,17 @@ def test_driver_constants(toolkit: Toolkit) -> None:
     # A cast to a pointer is no constant expression, unless the pointer's type is made an integer's.
     claims += [f"{ours} == {theirs}" for ours, theirs in DEFAULT_STREAMS.items()]
     toolkit.check(DRIVER_PRELUDE + "#define CUstream std::uintptr_t", claims)
+
+
+def test_each_result_is_in_its_class_and_no_other(toolkit: Toolkit) -> None:
+    declared = set(re.findall(r"\bCUDA_ERROR_(\w+) *=", toolkit.compile("#include <cuda.h>", "-E", "-P")))
+    assert set.union(*RESULTS.values()) - declared <= {"CONTAINED", "TENSOR_MEMORY_LEAK"}  # New in CUDA 12.8.
+    claims = [
+        f"{'' if name in members else '!'}cuhang::record::{test}(CUDA_ERROR_{name})"
+        for test, members in RESULTS.items()
+        for name in declared
+    ]
+    toolkit.check('#include <cuda.h>\n#include "record/errors.hpp"', claims)
 
 
 def test_driver_structs(toolkit: Toolkit) -> None:
