@@ -19,6 +19,17 @@ endif
 cuda_headers_dep = declare_dependency(compile_args: toolkit_root == '/usr' ? [] : ['-isystem' + toolkit_root / 'include'])
 cpp.has_header('cuda.h', dependencies: cuda_headers_dep, required: true)
 
+# Machine code for two GPUs, neither of them the fake one, and PTX.
+fat_binary = custom_target(
+  input: 'programs/fill.cu',
+  output: 'fill.fatbin',
+  command: [
+    nvcc, '-fatbin', '-gencode=arch=compute_75,code=sm_75', '-gencode=arch=compute_80,code=[sm_80,compute_80]',
+    '-o', '@OUTPUT@', '@INPUT@',
+  ],
+)
+fat_binary_dep = declare_dependency(sources: fat_binary, compile_args: '-DFAT_BINARY="@0@"'.format(fat_binary.full_path()))
+
 subdir('unit')
 subdir('table')
 subdir('fake_driver')

@@ -34,9 +34,9 @@ class Dump(dict):
         validator().validate(self)
         self.path = path
 
-    def assert_blames(self, kind: str, culprit: str) -> None:
+    def assert_blames(self, kind: str, culprit: str, state: str = "stuck") -> None:
         verdict = self["verdict"]
-        assert (verdict["kind"], verdict["state"]) == (kind, "stuck"), verdict
+        assert (verdict["kind"], verdict["state"]) == (kind, state), verdict
         assert names(verdict["culprit"], culprit), verdict
 
     @property

@@ -70,6 +70,11 @@ class Job:
         assert (self.status(), self.stdout, self.stderr) == (status, stdout, ""), self.process.args
         assert not self.dump_folder.exists()
 
+    def assert_says(self, *phrases: str) -> None:
+        """Wherever the report's lines happen to break."""
+        text = " ".join(self.stderr.split())
+        assert [phrase for phrase in phrases if phrase not in text] == [], self.stderr
+
     def dump_files(self) -> list[Path]:
         return sorted(self.dump_folder.glob("*/[!.]*.json"))
 

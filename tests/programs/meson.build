@@ -8,8 +8,8 @@ foreach name : [
   'childless', 'context_reset', 'cross_stream', 'destroyed_stream', 'details', 'dlsym_manners', 'fake_locks',
   'fake_rules', 'first_launch_blocks', 'forks', 'healthy_brief', 'healthy_capture', 'healthy_free_race', 'healthy_idle',
   'healthy_long_queue', 'healthy_persistent', 'healthy_training', 'healthy_wait_behind', 'held_kernel', 'legacy_order',
-  'library_kernel', 'many_streams', 'memory_use', 'mixture', 'mutex_deadlock', 'polling_host', 'queue_full', 'races', 'reused_handles',
-  'scale', 'sites', 'stuck_graph', 'stuck_kernel', 'unawaited_kernel',
+  'library_kernel', 'many_streams', 'memory_use', 'mixture', 'mutex_deadlock', 'polling_host', 'queue_full', 'races',
+  'reused_handles', 'scale', 'sites', 'stuck_graph', 'stuck_kernel', 'unawaited_kernel', 'waits',
 ]
   test_programs += executable(
     name, name + '.cpp',
@@ -20,7 +20,28 @@ foreach name : [
   )
 endforeach
 
+static_runtime = static_library(
+  'static_runtime', 'static_runtime.cpp',
+  dependencies: program_deps,
+  override_options: ['debug=false', 'optimization=0'],
+)
+
+# cuhang knows NVIDIA's libraries by their names.
+vendor_library = shared_library(
+  'cublas_stand_in', 'vendor_library.cpp',
+  link_with: fake_driver,
+  dependencies: program_deps,
+  override_options: program_options,
+)
+
 test_programs += [
+  executable(
+    'failures', 'failures.cpp',
+    link_with: [static_runtime, vendor_library, fake_driver],
+    link_args: program_link_args,
+    dependencies: [program_deps, fat_binary_dep],
+    override_options: program_options,
+  ),
   executable(
     'stuck_kernel_per_thread', 'stuck_kernel.cpp',
     cpp_args: '-DCUDA_API_PER_THREAD_DEFAULT_STREAM',

@@ -9,6 +9,7 @@
 
 #include "diagnose/diagnose.hpp"
 #include "dump/dump.hpp"
+#include "dump/words.hpp"
 #include "render/report.hpp"
 
 namespace cuhang::unit {
@@ -119,6 +120,14 @@ inline Scene stuck_scene(const std::string& kernel = "spin(int*)") {
   scene.sync(scene.launch(scene.add_stream(), kernel));
   return scene;
 }
+
+// The kind, and the culprit if there is one.
+inline std::string judge(const Scene& scene) {
+  const dump::Verdict verdict = diagnose::diagnose(scene);
+  return std::string(dump::word_for(verdict.kind)) + (verdict.culprit.empty() ? "" : " " + verdict.culprit);
+}
+
+inline std::string notes_on(const Scene& scene) { return testing::PrintToString(diagnose::diagnose(scene).notes); }
 
 inline std::string report_of(const dump::Dump& dump, render::Detail detail = render::Detail::full) {
   return render::report(dump, diagnose::diagnose(dump), detail, {});

@@ -1,6 +1,5 @@
 // The stall rules and the verdicts. Most tests take a dump that fits a rule, then change one fact so that it does not.
 #include "diagnose/stalls.hpp"
-#include "dump/words.hpp"
 #include "record/layout.hpp"
 #include "scene.hpp"
 
@@ -8,14 +7,6 @@ namespace cuhang::unit {
 namespace {
 
 using diagnose::diagnose;
-
-// The kind, and the culprit if there is one.
-std::string judge(const Scene& scene) {
-  const dump::Verdict verdict = diagnose(scene);
-  return std::string(dump::word_for(verdict.kind)) + (verdict.culprit.empty() ? "" : " " + verdict.culprit);
-}
-
-std::string notes_on(const Scene& scene) { return testing::PrintToString(diagnose(scene).notes); }
 
 // Another stream has just finished something, which rules out the second stall rule.
 void keep_busy(Scene& scene) { scene.finish(scene.launch(scene.add_stream(), "other()", 98), 99); }
