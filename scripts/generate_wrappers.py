@@ -115,10 +115,11 @@ def wrapper(number: int, call: Call) -> str:
         return f"int wrap_{number}({head}) {{ return {call.handler}({listed(real, arguments)}); }}"
     begin = listed(f"Layer::{call.api}", str(number), f"Action::{call.action}", *(p.name for p in call.noted))
     handled = f"{call.handler}({listed('call', 'Real(real, target)', arguments)})" if call.handler else "real()"
+    nested = "if (!call) give_up_markers();" if call.handler in ("reset_device", "destroy_context") else ""
     return f"""[[gnu::noinline]] int wrap_{number}({head}) {{
   const auto real = [&] {{ return {real}; }};
   if (target == nullptr) return no_such_function;
-  Call call({begin});
+  Call call({begin});{nested}
   return call ? call.end({handled}) : watch_for_fork(real());
 }}"""
 

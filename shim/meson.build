@@ -19,7 +19,8 @@ recorder_sources = files(
 
 shim_sources = recorder_sources + files(
   'hooks/context_calls.cpp', 'hooks/dlsym.cpp', 'hooks/driver.cpp', 'hooks/gpu.cpp', 'hooks/launch_calls.cpp',
-  'hooks/memory_calls.cpp', 'hooks/module_calls.cpp', 'hooks/nvtx.cpp', 'hooks/queue_calls.cpp', 'hooks/runtime.cpp',
+  'hooks/memory_calls.cpp', 'hooks/module_calls.cpp', 'hooks/nvtx.cpp', 'hooks/prctl.cpp',
+  'hooks/queue_calls.cpp', 'hooks/runtime.cpp',
   'hooks/failed_calls.cpp', 'hooks/session.cpp', 'hooks/start_failures.cpp', 'hooks/stream_calls.cpp',
   'watchdog/collector.cpp', 'watchdog/occupancy.cpp', 'watchdog/prober.cpp', 'watchdog/suspicion.cpp',
   'watchdog/watchdog.cpp',

@@ -16,7 +16,7 @@ class Call {
   template <class... Arguments>
   [[gnu::always_inline]] Call(Layer layer, std::uint16_t type, Action action, const Arguments&... arguments)
       : thread_(this_thread()), action_(action) {
-    if (thread_ == nullptr || thread_->is_within(static_cast<unsigned>(layer))) return;
+    if (thread_ == nullptr || !thread_->admits(static_cast<unsigned>(layer), __builtin_dwarf_cfa())) return;
     entry_ = &thread_->begin_call(static_cast<unsigned>(layer), type, arguments...);
   }
 

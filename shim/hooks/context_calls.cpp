@@ -10,13 +10,16 @@ using recorder::Context;
 
 void note_waiting(Call& call, const Context* context) { call.entry().context = context == nullptr ? 0 : context->id; }
 
-// When the newest of its unfinished streams last moved, or nothing if all its work has finished.
-std::optional<record::Nanoseconds> last_progress(recorder::Streams& streams, const Context& context) {
+// When the newest of its unfinished streams last moved, or nothing if no marker says that there is unfinished work.
+std::optional<record::Nanoseconds> last_progress(recorder::Streams& streams, const Context& context,
+                                                 record::Nanoseconds began_at) {
+  constexpr record::Nanoseconds longest_silence = 250 * record::millisecond;
   std::optional<record::Nanoseconds> latest;
   for (const recorder::Stream& stream : streams.all()) {
     if (record::load(stream.context) != &context || stream.finished() >= stream.queued() ||
         record::load(stream.shared->error) != 0)
       continue;
+    if (record::now() - std::max(began_at, record::load(stream.shared->checked_at)) > longest_silence) continue;
     latest = std::max(latest.value_or(0), record::load(stream.shared->head_at));
   }
   return latest;
@@ -31,7 +34,7 @@ void drain(Call& call, const Context& context) {
   note_waiting(call, &context);
   if (driver_version() < 13000 || timeout == 0) return;
   while (!call.thread().gates.closed(gate::queries)) {
-    const auto moved_at = last_progress(recorder.streams, context);
+    const auto moved_at = last_progress(recorder.streams, context, call.entry().invocation.began_at);
     if (!moved_at || record::now() - std::max(*moved_at, call.entry().invocation.began_at) > timeout + record::second)
       return;
     recorder.call_prober();
@@ -110,7 +113,11 @@ int reset_device(Call& call, const Real& real, int device) {
 }
 
 int release_device(Call& call, const Real& real, int device) {
-  if (holders_of_primary(device).fetch_sub(1) == 1) drain_primary(call, device);
+  std::atomic<int>& holders = holders_of_primary(device);
+  int before = holders;
+  while (before > 0 && !holders.compare_exchange_weak(before, before - 1)) {
+  }
+  if (before == 1) drain_primary(call, device);
   return end_contexts(call, real, [&](const Context& context) {
     return is_primary_of(context, device) && !primary_context_is_active(device);
   });
@@ -139,7 +146,15 @@ int fence_context(Call& call, const Real& real) {
   return real();
 }
 
+void give_up_markers() {
+  if (known_thread == nullptr) return;
+  known_thread->gates.release();
+  known_thread->recorder.gates.close(gate::markers | gate::handles | gate::queries | gate::kernels);
+}
+
 int lock_device(Call& call, const Real& real) {
+  if (call.action() != Action::other)
+    note_waiting(call, call.recorder().streams.known_context(recorder::gpu::current_context()));
   call.thread().gates.close(gate::markers);
   const int result = real();
   call.thread().gates.release(gate::markers);

@@ -23,12 +23,12 @@ std::size_t room_for(const record::Call& call, Action action, int result) {
   return launches && !is_handled(result) && !reached_no_gpu ? record::max_failures - 2 : 0;
 }
 
-record::KernelLimits limits_of(recorder::Thread& thread, const record::Invocation& launch) {
+record::KernelLimits limits_of(recorder::Thread& thread, const record::Invocation& launch, unsigned device) {
   record::LaunchCells cells;
   std::memcpy(&cells, launch.cells.data(), sizeof cells);
   auto* handle = reinterpret_cast<void*>(cells.handle);
   // Like a marker, the questions must not wait behind another thread's call.
-  const bool may_ask = launch.kernel != 0 && thread.gates.enter(recorder::gate::markers);
+  const bool may_ask = launch.kernel != 0 && thread.gates.enter(recorder::gate::markers, device);
   const auto limits = may_ask ? recorder::gpu::kernel_limits(handle, thread.recorder.kernels.find(handle).of_library)
                               : record::KernelLimits{};
   thread.leave_gates();
@@ -45,15 +45,19 @@ record::KernelLimits limits_of(recorder::Thread& thread, const record::Invocatio
   if (room == 0) return;
   thread.failure_noted = call.invocation.outer != 0;
   recorder::Failures& failures = thread.recorder.failures;
-  record::Failure failure{call.invocation, result, thread.id, 1};
+  const recorder::Context* context = thread.recorder.streams.known_context(recorder::gpu::current_context());
+  record::Failure failure{call.invocation,
+                          result,
+                          thread.id,
+                          1,
+                          context == nullptr ? 0 : context->device,
+                          context == nullptr ? 0U : context->id};
   if (!failures.is_repeat(failure)) {
     const recorder::Site site = thread.sites.current();
-    const recorder::Context* context = thread.recorder.streams.known_context(recorder::gpu::current_context());
-    failure.device = context == nullptr ? 0 : context->device;
     failure.site = site.native;
     failure.python_site = site.python;
     if (in_driver && action == Action::kernel && !record::is_fault(result))
-      failure.limits = limits_of(thread, call.invocation);
+      failure.limits = limits_of(thread, call.invocation, failure.device);
     failures.add(failure, room);
   }
   failures.wait_until_reported();

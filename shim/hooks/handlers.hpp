@@ -24,6 +24,9 @@ int sync_context(Call& call, const Real& real, void* handle);
 int fence_context(Call& call, const Real& real);
 int lock_device(Call& call, const Real& real);  // For a call that may wait for the device with the driver locked.
 
+// A context is being ended from inside another call, as a signal handler does. No marker is touched ever again.
+void give_up_markers();
+
 // memory_calls.cpp
 int allocate(Call& call, const Real& real, void* out, std::uint64_t bytes);
 int allocate_rows(Call& call, const Real& real, void* out, void* pitch, std::uint64_t rows);

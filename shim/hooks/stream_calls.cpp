@@ -9,16 +9,24 @@ namespace gpu = recorder::gpu;
 using recorder::Stream;
 
 // A thread that keeps asking is waiting as surely as one that blocks.
-int note_poll(Call& call, int result, record::Position position) {
-  if (result != gpu::not_yet || position.stream == 0) return result;
+int note_poll(Call& call, int result, record::Position position, bool of_stream) {
+  if (position.stream == 0) return result;
   record::Record& record = call.recorder().record;
   record::Stream& stream = record.streams[position.stream - 1];
-  const record::Invocation& invocation = call.entry().invocation;
   record::Poll& poll = stream.poll;
-  const bool goes_on =
-      poll.sequence > record::load(stream.finished) && invocation.began_at - poll.last_at < record.settings.timeout;
-  poll = {call.thread().id, invocation.outer != 0 ? invocation.outer : invocation.type, position.sequence,
-          goes_on ? poll.first_at : invocation.began_at, invocation.began_at};
+  if (result != gpu::not_yet) {
+    if (poll.of_stream != 0) poll = {};
+    return result;
+  }
+  const record::Invocation& invocation = call.entry().invocation;
+  const bool is_open = poll.of_stream != 0 || poll.sequence > record::load(stream.finished);
+  const bool goes_on = is_open && invocation.began_at - poll.last_at < record.settings.timeout;
+  poll = {call.thread().id,
+          invocation.outer != 0 ? invocation.outer : invocation.type,
+          of_stream,
+          position.sequence,
+          goes_on ? poll.first_at : invocation.began_at,
+          invocation.began_at};
   return result;
 }
 
@@ -95,25 +103,29 @@ int end_capture(Call& call, const Real& real, StreamName name) {
 int sync_stream(Call& call, const Real& real, StreamName name) {
   Stream* stream = running_stream(call, name);
   const record::Position end = call.entry().waits_for = end_of(stream);
-  if (stream != nullptr && stream->finished() < end.sequence) call.thread().note_site();
+  if (stream != nullptr && (stream->finished() < end.sequence || stream->kind == record::StreamKind::legacy))
+    call.thread().note_site();
   return settle(stream, end, real());
 }
 
 int query_stream(Call& call, const Real& real, StreamName name) {
   Stream* stream = running_stream(call, name);
   const record::Position end = call.entry().waits_for = end_of(stream);
-  return note_poll(call, settle(stream, end, real()), end);
+  return note_poll(call, settle(stream, end, real()), end, true);
 }
 
 int sync_event(Call& call, const Real& real, void* event) {
-  call.entry().waits_for = call.recorder().events.find(event);
+  const record::Position position = call.entry().waits_for = call.recorder().events.find(event);
   call.thread().note_site();
-  return real();
+  // Only there can no other thread's work have slipped in between the event and its place in the list.
+  Stream* stream = position.stream == 0 ? nullptr : &call.recorder().streams.all()[position.stream - 1];
+  return settle(stream != nullptr && stream->kind == record::StreamKind::per_thread ? stream : nullptr, position,
+                real());
 }
 
 int query_event(Call& call, const Real& real, void* event) {
   const int result = real();
-  return result == gpu::not_yet ? note_poll(call, result, call.recorder().events.find(event)) : result;
+  return result == gpu::not_yet ? note_poll(call, result, call.recorder().events.find(event), false) : result;
 }
 
 int forget_event(Call& call, const Real& real, void* event) {

@@ -131,7 +131,8 @@ struct alignas(64) Operation {
 
 struct Poll {
   std::int32_t thread;
-  std::uint32_t type;
+  std::uint16_t type;
+  std::uint16_t of_stream;  // It asks about the stream itself, and not about an event.
   std::uint64_t sequence;
   Nanoseconds first_at;
   Nanoseconds last_at;
@@ -183,6 +184,7 @@ struct Failure {
   std::int32_t thread;
   std::uint32_t repeats;
   std::int32_t device;
+  std::uint32_t context;
   Ref site;
   Ref python_site;
   KernelLimits limits;
@@ -249,6 +251,7 @@ struct Requests {
   Nanoseconds next_early_look_at;
   Nanoseconds next_look_at;  // No stall can be due before then.
   Nanoseconds longest_recovered;
+  Nanoseconds followed_at;  // The last look at the present stall; zero if there is none.
 };
 
 struct Header {

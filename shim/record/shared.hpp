@@ -17,12 +17,14 @@ namespace cuhang::record {
 
 template <class T>
 T load(const T& word) {
-  return __atomic_load_n(&word, __ATOMIC_ACQUIRE);
+  T value;
+  __atomic_load(&word, &value, __ATOMIC_ACQUIRE);
+  return value;
 }
 
 template <class T>
 void store(T& word, std::type_identity_t<T> value) {
-  __atomic_store_n(&word, value, __ATOMIC_RELEASE);
+  __atomic_store(&word, &value, __ATOMIC_RELEASE);
 }
 
 template <class T>

@@ -24,6 +24,7 @@ class Failures {
 
   record::Record& record_;
   SpinLock lock_;
+  record::Nanoseconds deadline_ = 0;  // Shared by all who wait, so that repeats do not each wait anew.
 };
 
 }  // namespace cuhang::recorder

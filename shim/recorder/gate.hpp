@@ -32,10 +32,13 @@ inline constexpr GateSet kernels = GateSet{1} << 48;
 
 class Gates {
  public:
+  // A gate can be closed to the work of one GPU alone, since each has its own locks in the driver.
+  static constexpr unsigned every_gpu = 32;
+
   // Whoever is still inside after this long is itself blocked, and must not block the program too.
   static constexpr record::Nanoseconds patience = 250 * record::millisecond;
 
-  [[nodiscard]] bool closed(GateSet gates) const { return (holders_.load() & counters(gates)) != 0; }
+  [[nodiscard]] bool closed(GateSet gates) const { return (holders_[every_gpu].load() & counters(gates)) != 0; }
 
   // A lane of one's own shares no cache line, and is left without an atomic step. Threads beyond those share lane 0.
   unsigned claim_lane() {
@@ -48,8 +51,11 @@ class Gates {
   void give_up_lane(unsigned lane) { lanes_[lane].claimed = false; }
 
   // All of them or none. A thread may pass those that it alone holds closed.
-  bool enter(GateSet gates, unsigned lane, GateSet held = 0) {
-    const auto open_to_us = [&] { return ((holders_.load() - held) & counters(gates)) == 0; };
+  bool enter(GateSet gates, unsigned lane, unsigned gpu = every_gpu, GateSet held = 0) {
+    const auto open_to_us = [&] {
+      const std::uint64_t holders = holders_[every_gpu].load() + (gpu == every_gpu ? 0 : holders_[gpu].load());
+      return ((holders - held) & counters(gates)) == 0;
+    };
     if (!open_to_us()) return false;
     lanes_[lane].inside.fetch_add(gates);
     if (open_to_us()) return true;
@@ -63,8 +69,8 @@ class Gates {
     inside.store(inside.load(std::memory_order_relaxed) - gates, std::memory_order_release);
   }
 
-  [[gnu::noinline]] void close(GateSet gates) {
-    holders_.fetch_add(gates);
+  [[gnu::noinline]] void close(GateSet gates, unsigned gpu = every_gpu) {
+    holders_[gpu].fetch_add(gates);
     record::Nanoseconds deadline = 0;
     Backoff backoff;
     for (const Lane& lane : lanes_) {
@@ -75,7 +81,7 @@ class Gates {
     }
   }
 
-  void open(GateSet gates) { holders_.fetch_sub(gates, std::memory_order_release); }
+  void open(GateSet gates, unsigned gpu = every_gpu) { holders_[gpu].fetch_sub(gates, std::memory_order_release); }
 
  private:
   struct alignas(64) Lane {
@@ -85,7 +91,7 @@ class Gates {
 
   static constexpr std::uint64_t counters(GateSet gates) { return gates * 0xfff; }
 
-  alignas(64) std::atomic<std::uint64_t> holders_{0};
+  alignas(64) std::array<std::atomic<std::uint64_t>, every_gpu + 1> holders_{};
   std::array<Lane, 16> lanes_;
 };
 
@@ -103,22 +109,23 @@ class GateUser {
 
   [[nodiscard]] bool closed(GateSet gates) const { return gates_.closed(gates); }
 
-  bool enter(GateSet gates) {
-    if (!gates_.enter(gates & ~inside_, lane_, holding_)) return false;
+  bool enter(GateSet gates, unsigned gpu = Gates::every_gpu) {
+    if (!gates_.enter(gates & ~inside_, lane_, gpu, holding_)) return false;
     inside_ |= gates;
     return true;
   }
 
-  void close(GateSet gates) {
+  // All that it holds at one time are closed to the same GPUs.
+  void close(GateSet gates, unsigned gpu = Gates::every_gpu) {
     release(gates);
     holding_ |= gates;
-    gates_.close(gates);
+    gates_.close(gates, held_gpu_ = gpu);
   }
 
   // Leaves those that it is inside, and opens those that it holds.
   void release(GateSet gates = ~GateSet{0}) {
     if ((inside_ & gates) != 0) gates_.leave(inside_ & gates, lane_);
-    if ((holding_ & gates) != 0) gates_.open(holding_ & gates);
+    if ((holding_ & gates) != 0) gates_.open(holding_ & gates, held_gpu_);
     inside_ &= ~gates;
     holding_ &= ~gates;
   }
@@ -126,6 +133,7 @@ class GateUser {
  private:
   Gates& gates_;
   unsigned lane_;
+  unsigned held_gpu_ = Gates::every_gpu;
   GateSet inside_ = 0;
   GateSet holding_ = 0;
 };

@@ -22,7 +22,14 @@ namespace {
 
 using record::Record;
 
-constexpr std::size_t leftovers_kept = 4;
+constexpr std::size_t most_leftovers = 16;
+
+// Enough for the ranks of one machine, unless that would take over a sixteenth of shared memory.
+std::size_t leftovers_to_keep() {
+  struct statvfs space {};
+  statvfs(record::directory.data(), &space);
+  return std::clamp<std::size_t>(space.f_blocks * space.f_frsize / 16 / sizeof(Record), 1, most_leftovers);
+}
 
 // NCCL and data loaders need shared memory too, and a container may have only 64 MB.
 bool shared_memory_is_plentiful() {
@@ -61,9 +68,9 @@ class Sweep {
     // A record is locked before it gets its size, and stays locked while its process lives.
     if (fstat(descriptor, &file) == 0 && S_ISREG(file.st_mode) && file.st_uid == geteuid() && file.st_size != 0 &&
         flock(descriptor, LOCK_SH | LOCK_NB) == 0) {
-      Leftover leftover{file.st_ctim.tv_sec * record::second + file.st_ctim.tv_nsec};
+      Leftover leftover{file.st_mtim.tv_sec * record::second + file.st_mtim.tv_nsec};
       snprintf(leftover.name.data(), leftover.name.size(), "%s", name);
-      Leftover& oldest = *std::ranges::min_element(kept_, {}, &Leftover::made_at);
+      Leftover& oldest = *std::ranges::min_element(kept_.begin(), kept_.begin() + count_, {}, &Leftover::made_at);
       if (leftover.made_at > oldest.made_at && is_worth_keeping(descriptor, file)) std::swap(leftover, oldest);
       if (leftover.made_at != 0) unlinkat(folder_, leftover.name.data(), 0);
     }
@@ -77,7 +84,8 @@ class Sweep {
   };
 
   int folder_;
-  std::array<Leftover, leftovers_kept> kept_{};
+  std::size_t count_ = leftovers_to_keep();
+  std::array<Leftover, most_leftovers> kept_{};
 };
 
 bool is_record_name(std::string_view name) {

@@ -38,6 +38,7 @@ struct alignas(64) Stream {
   Context* context = nullptr;  // Null in a free slot.
   gpu::Handle handle = nullptr;
   std::uint16_t slot = 0;
+  std::uint8_t device = 0;
   StreamKind kind = StreamKind::legacy;
 
   SpinLock lock;

@@ -92,6 +92,7 @@ Stream* Streams::stream(gpu::Handle handle, std::int32_t thread) {
     stream.context = &context;
     stream.handle = handle;
     stream.slot = slot;
+    stream.device = context.device;
     stream.kind = kind;
     stream.destroyed = stream.captures = false;
     stream.capture = nullptr;

@@ -124,17 +124,17 @@ Submission::Submission(Thread& thread, Stream& stream, record::Call& call, Manne
   // Only a start marker shows that a first launch has not begun, as happens when loading it waits for another kernel.
   if (manner_ == Manner::may_load && node_ != nullptr && stream.context->start_markers &&
       marker_of(*node_) != nullptr) {
-    starts_ = thread.gates.enter(gate::markers | gate::legacy_markers);
+    starts_ = thread.gates.enter(gate::markers | gate::legacy_markers, stream.device);
   }
 }
 
 // The driver locks the whole context for a load and for the legacy stream, and otherwise one stream and the legacy one.
 void Submission::keep_markers_out(bool alone) {
   if (manner_ == Manner::may_load || manner_ == Manner::may_load_plainly || stream_.kind == StreamKind::legacy)
-    return thread_.gates.close(gate::markers);
-  thread_.gates.close(gate::legacy_markers);
+    return thread_.gates.close(gate::markers, stream_.device);
+  thread_.gates.close(gate::legacy_markers, stream_.device);
   if (alone) return;
-  thread_.gates.close(gate::markers);
+  thread_.gates.close(gate::markers, stream_.device);
   thread_.gates.release(gate::markers);
 }
 

@@ -67,6 +67,12 @@ void Thread::end_call(record::Call& call, int result, bool is_query) {
   }
 }
 
+[[gnu::noinline]] void Thread::abandon_call() {
+  gates.release();
+  record::store(slot_->inner.invocation.type, 0);
+  end_call(slot_->calls[slot_->next_call], -1, false);
+}
+
 void Thread::push_range(const char* label) {
   if (open_ranges_++ >= outer_ranges_.size()) return;
   const Ref outer = outer_ranges_[open_ranges_ - 1] = slot_->range;

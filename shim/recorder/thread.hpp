@@ -18,6 +18,15 @@ class Thread {
   // A call made inside another is noted only if it is of a deeper layer, as a driver call inside a runtime call is.
   [[nodiscard]] bool is_within(unsigned layer) const { return layer_ >= layer; }
 
+  // Whether a call from that frame may be noted. One that lies no deeper than the call in flight shows that the
+  // program has left the latter with longjmp.
+  [[gnu::always_inline]] bool admits(unsigned layer, const void* frame) {
+    if (layer_ != 0 && frame >= frame_) [[unlikely]]
+      abandon_call();
+    if (layer_ == 0) frame_ = frame;
+    return layer_ < layer;
+  }
+
   template <class... Arguments>
   [[gnu::always_inline]] record::Call& begin_call(unsigned layer, std::uint16_t type, const Arguments&... arguments) {
     record::Call& outer = slot_->calls[slot_->next_call];
@@ -70,12 +79,14 @@ class Thread {
 
  private:
   bool enter_gates(const Stream& stream) {
-    if (stream.kind == StreamKind::legacy) return gates.enter(gate::markers | gate::legacy_markers);
-    return gates.enter(gate::markers) && record::load(stream.waiters) == 0;
+    if (stream.kind == StreamKind::legacy) return gates.enter(gate::markers | gate::legacy_markers, stream.device);
+    return gates.enter(gate::markers, stream.device) && record::load(stream.waiters) == 0;
   }
   bool wait_at_gates(const Stream& stream);
   record::Thread* claim_slot();
+  void abandon_call();
 
+  const void* frame_ = nullptr;
   unsigned layer_ = 0;
   unsigned outer_layer_ = 0;
   record::Nanoseconds turned_away_at_ = 0;

@@ -83,8 +83,11 @@ void Prober::look_at(Stream& stream, record::Nanoseconds now) {
     store(stream.shared->error, finding.error);
   }
   if (record::is_fault(finding.error)) {
-    recorder_.failures.add(
-        {.invocation = {.began_at = now}, .result = finding.error, .repeats = 1, .device = context->device});
+    recorder_.failures.add({.invocation = {.began_at = now},
+                            .result = finding.error,
+                            .repeats = 1,
+                            .device = context->device,
+                            .context = context->id});
   }
   time_head(stream, sightings, now);
 }

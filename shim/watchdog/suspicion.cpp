@@ -42,6 +42,15 @@ bool has_old_work(const Record& record, Nanoseconds age) {
   });
 }
 
+bool has_outlasted_collector(const Record& record, Nanoseconds now) {
+  constexpr Nanoseconds longest_dump = 30 * record::second;
+  const Nanoseconds limit = record.settings.kill_after;
+  const Nanoseconds followed_at = load(record.header.requests.followed_at);
+  return limit != 0 && followed_at != 0 && now - followed_at > longest_dump &&
+         nothing_has_finished(record, now, std::max(limit, now - followed_at)) &&
+         has_old_wait(record, now, std::max(limit, now - followed_at));
+}
+
 bool is_suspect(const Record& record, Nanoseconds now) {
   const record::Settings& settings = record.settings;
   const record::Requests& requests = record.header.requests;

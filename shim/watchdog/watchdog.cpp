@@ -1,11 +1,10 @@
 #include "watchdog/watchdog.hpp"
 
-#include <sys/prctl.h>
-
 #include "record/pace.hpp"
 #include "recorder/log.hpp"
 #include "watchdog/suspicion.hpp"
 #include "watchdog/threads.hpp"
+#include "watchdog/tracer.hpp"
 
 namespace cuhang::watchdog {
 namespace {
@@ -50,12 +49,12 @@ void Watchdog::finish() {
 void Watchdog::run() {
   for (std::uint32_t heard = 0;;) {
     heard = header_.requests.doorbell.wait(heard, record::tick(recorder_.record.settings.timeout));
-    if (load(header_.requests.end_process) != 0) {
+    const Nanoseconds now = record::now();
+    beat(now);
+    if (load(header_.requests.end_process) != 0 || has_outlasted_collector(recorder_.record, now)) {
       file_.remove();
       syscall(SYS_exit_group, ended_by_stall);
     }
-    const Nanoseconds now = record::now();
-    beat(now);
     mind_collector(now);
     admit_tracer();
   }
@@ -80,16 +79,16 @@ void Watchdog::mind_collector(Nanoseconds now) {
   if (!failed) return;
   retry_at_ = now + (record::second << std::min(failures_, 10U));
   if (failures_++ == 0) {
-    recorder::log(recorder::LogLevel::error, "process %d may be stuck, but the collector failed; try: cuhang dump %d",
+    recorder::log(recorder::LogLevel::warn,
+                  "the collector does not run here, so a stall of process %d will not be reported; use: cuhang dump %d",
                   header_.pid, header_.pid);
   }
 }
 
-// Under Yama only an ancestor or a named process may trace this one. The name holds while it is needed.
 void Watchdog::admit_tracer() {
   const pid_t visitor = load(header_.requests.visitor);
   const pid_t tracer = visitor != 0 ? visitor : collector_.pid();
-  if (tracer != std::exchange(tracer_, tracer)) prctl(PR_SET_PTRACER, tracer, 0, 0, 0);
+  if (tracer != std::exchange(tracer_, tracer)) name_tracer(tracer);
   if (visitor != 0 && visitor != header_.pulse.admitted) prober_.catch_up();
   store(header_.pulse.admitted, visitor);
 }
