@@ -1,6 +1,8 @@
 """When there is more than the record holds, what explains the hang is kept, and nothing grows without bound."""
 
+import os
 import re
+import signal
 
 import pytest
 from dumps import line_of
@@ -92,12 +94,14 @@ def test_repeated_stalls_keep_the_newest_dumps_and_stop_talking(lab):
 
 
 def test_leftover_records_stay_few(lab):
-    jobs = [lab.watched("held_kernel", CUHANG_TIMEOUT=0) for _ in range(6)]
+    jobs = [lab.watched("held_kernel", CUHANG_TIMEOUT=0) for _ in range(18)]
     records = [record for job in jobs for record in job.until(job.records, "record")]
-    for job in jobs:
+    for job, record in zip(jobs, records, strict=True):
         job.await_line("launched")
+        job.process.send_signal(signal.SIGSTOP)
+        os.utime(record, (1, 1))  # The oldest go first, so other tests' records are safe.
         job.process.kill()
         job.status()
     lab.watched("healthy_brief").status()
-    assert len(records) == 6
-    assert sum(record.exists() for record in records) <= 4
+    assert len(records) == 18
+    assert sum(record.exists() for record in records) <= 16

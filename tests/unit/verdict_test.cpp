@@ -158,7 +158,7 @@ TEST(IgnoredKernel, ExcusesNeitherAnotherKernelNorAFreeBehindIt) {
   scene.launch(scene.add_stream(), "serve()");
   Scene freeing = scene;
   freeing.enter("cuMemFree", Action::free).context = 1;
-  EXPECT_EQ(judge(freeing), "kernel_stuck serve");
+  EXPECT_EQ(judge(freeing), "implicit_sync serve");
   scene.enter("cuCtxSynchronize", Action::sync).context = 1;
   EXPECT_EQ(judge(scene), "healthy");
   scene.launch(scene.add_stream(), "spin()");

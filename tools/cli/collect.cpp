@@ -52,6 +52,7 @@ class Collector {
     const dump::Dump& dump = reading.dump;
     // Being stopped restarts the clock, but does not end a stall.
     const auto assessment = diagnose::assess(dump, dump.settings.timeout, keeper_ ? 0 : dump.process.resumed_at);
+    record::store(requests_.followed_at, assessment.stalls.empty() ? 0 : record::now());
     if (assessment.stalls.empty()) {
       if (keeper_) keeper_->recover(dump.taken_at);
       keeper_.reset();
@@ -135,6 +136,7 @@ bool was_started_by(pid_t pid) {
 
 int collect_for_shim() {
   ignore_group_signals();
+  give_up_on_blocked_stderr();
   prctl(PR_SET_NAME, "cuhang");
   const RecordMapping record(record::collector_descriptor);
   set_log_level(record.live().settings.log_level);

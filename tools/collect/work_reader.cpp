@@ -39,6 +39,9 @@ void settle_progress(dump::Stream& stream, const record::Stream& raw,
     if (sequence == head && operation->has_start_marker != 0) at_head = Progress::waiting;
     if (sequence > head && sequence - head <= operation->blurred) last_candidate = sequence;
   }
+  // The marker that would show its end may have been dropped with the operation after it.
+  const auto later = dump::operations_after(stream, last_candidate);
+  if (!later.empty() && later.front().dropped_before != 0) last_candidate = later.front().sequence;
   for (dump::Operation& operation : stream.operations) {
     if (operation.sequence < head) {
       operation.progress = Progress::finished;
@@ -166,9 +169,9 @@ dump::Stream WorkReader::stream(const record::Stream& raw, const Listed& listed)
                     .advanced_at = time(raw.advanced_at),
                     .checked_at = time(raw.checked_at)};
   if (raw.error != 0) read.error = raw.error;
-  if (raw.poll.sequence > raw.finished) {
-    read.poll = {raw.poll.thread, types_[raw.poll.type].name, beyond(raw.poll.sequence, raw.base),
-                 time(raw.poll.first_at), time(raw.poll.last_at)};
+  if (raw.poll.sequence > raw.finished || raw.poll.of_stream != 0) {
+    read.poll = {raw.poll.thread,         types_[raw.poll.type].name, beyond(raw.poll.sequence, raw.base),
+                 time(raw.poll.first_at), time(raw.poll.last_at),     raw.poll.of_stream != 0};
   }
   std::uint64_t previous = read.finished;
   for (const record::Operation* each : listed) {

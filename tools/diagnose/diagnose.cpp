@@ -62,6 +62,15 @@ std::optional<Verdict> judge_stalls(const Dump& dump, const std::vector<Stall>& 
   return std::nullopt;
 }
 
+std::optional<Verdict> judge_host(const Dump& dump) {
+  const auto is_service = [&](const Root& root) {
+    return !root.candidates.empty() && is_ignored(dump.settings, root.candidates.front().name);
+  };
+  const bool must_explain =
+      dump.trigger == dump::Trigger::interrupt || (dump.trigger == dump::Trigger::stall && dump.settings.idle_timeout);
+  return std::ranges::all_of(Waits(dump).all_roots(), is_service) ? host_stall(dump, must_explain) : std::nullopt;
+}
+
 std::optional<Verdict> last_failed_call(const Dump& dump) {
   for (auto failure = dump.failures.rbegin(); failure != dump.failures.rend(); ++failure) {
     auto verdict = call_failed(dump, *failure);
@@ -71,11 +80,6 @@ std::optional<Verdict> last_failed_call(const Dump& dump) {
 }
 
 Verdict without_stall(const Dump& dump) {
-  const auto is_idle = [](const dump::Stream& stream) { return stream.finished >= stream.queued && !stream.error; };
-  const bool must_explain =
-      dump.trigger == dump::Trigger::interrupt || (dump.trigger == dump::Trigger::stall && dump.settings.idle_timeout);
-  if (auto verdict = std::ranges::all_of(dump.streams, is_idle) ? host_stall(dump, must_explain) : std::nullopt)
-    return *verdict;
   if (!dump.process.recorded) {
     return {dump::Kind::unknown, dump::State::ok, "",
             "cuhang has no record of this process's CUDA calls, so only its threads can be shown."};
@@ -101,7 +105,9 @@ Verdict diagnose(const Dump& dump) {
   if (dump.trigger == dump::Trigger::failure && failed) return *failed;
   const std::vector<Stall> stalls = assess(dump, timeout_of(dump), dump.process.resumed_at).stalls;
   std::optional<Verdict> verdict = judge_stalls(dump, stalls);
-  // A program may well be waiting for the result of a kernel that never ran.
+  // A program may well be waiting for a kernel that never ran. One that went on to other work has got over that.
+  const bool went_on = failed && dump.process.active_at > dump.failures[*failed->failure].call.began_at + 1;
+  if (!verdict && (!failed || went_on)) verdict = judge_host(dump);
   if (verdict && failed) verdict->notes.push_back("Earlier: " + failed->summary);
   if (!verdict) verdict = failed ? *failed : without_stall(dump);
   if (dump.recovered_at && !stalls.empty()) {

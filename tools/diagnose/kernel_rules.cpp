@@ -41,10 +41,11 @@ std::string describe_stuck(const Dump& dump, const Root& root) {
   const Operation& head = root.candidates.front();
   const std::string names = names_of(dump, root.candidates);
   if (root.candidates.size() > 1) {
-    return fmt::format(
-        "One of {} operations is not finishing: {}. No marker tells them apart, because other threads were using "
-        "the driver as they were queued.",
-        root.candidates.size(), names);
+    const std::uint64_t count = root.candidates.back().sequence - head.sequence + 1;
+    const char* why = count > root.candidates.size() ? "the record had no room for some of them"
+                                                     : "other threads were using the driver as they were queued";
+    return fmt::format("One of {} operations is not finishing: {}. No marker tells them apart, because {}.", count,
+                       names, why);
   }
   if (head.action == Action::kernel) return fmt::format("Kernel {} is not finishing.{}", names, history_of(head));
   const char* what = head.action == Action::graph ? "graph" : head.action == Action::copy ? "copy" : "work";
@@ -109,9 +110,9 @@ Found implicit_sync(const Evidence& evidence) {
   const Root* root = stall.call != nullptr && !stall.direct ? find_root(stall, is_running) : nullptr;
   if (root == nullptr || stall.call->action > Action::load || is_loading_to_launch(dump, stall)) return std::nullopt;
   if (stall.call->action < Action::free && another_call_holds_driver(dump, stall)) return std::nullopt;
-  const char* remedy = stall.call->action == Action::free
+  const char* remedy = stall.call->name == "cuMemFree"
                            ? "Let it end first, free later, or use cudaMallocAsync and cudaFreeAsync."
-                           : "Make this call before that launch, or let it end first.";
+                           : "Let it end first, or make this call at another time.";
   return Finding{Kind::implicit_sync, names_of(dump, root->candidates),
                  fmt::format("{} waits for all work on the GPU, and {} is still running.", waiting_call(dump, stall),
                              running_text(dump, *root)),

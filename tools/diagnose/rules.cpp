@@ -38,6 +38,8 @@ Found capture_open(const Evidence& evidence) {
 Found driver_call_stuck(const Evidence& evidence) {
   const Stall& stall = evidence.stall;
   if (stall.call == nullptr || !(stall.roots.empty() || is_blocked_on_file(stall))) return std::nullopt;
+  const bool is_on_stream = stall.call->action == dump::Action::sync || stall.call->action >= dump::Action::kernel;
+  if (is_on_stream && evidence.dump.counts.unlisted_stream_calls != 0) return std::nullopt;
   const std::string written = waiting_call(evidence.dump, stall);
   const std::string inside = written == stall.call->name ? "" : fmt::format(", called by {},", written);
   Finding finding{Kind::driver_call_stuck, stall.call->name,

@@ -67,8 +67,10 @@ class Assessor {
   // Returns whether it is a stall.
   bool weigh(Stall stall, const Blockage& blockage) {
     stall.since = std::max(blockage.since, from_);
-    if (!is_due(stall.since + timeout_)) return false;
-    stall.confirmed = blockage.confirmed_at >= stall.since + timeout_;
+    // Many operations that no marker separates may each be quick, and take long together.
+    const double allowed = timeout_ * static_cast<double>(std::clamp<std::uint64_t>(blockage.unseen / 4, 1, 8));
+    if (!is_due(stall.since + allowed)) return false;
+    stall.confirmed = blockage.confirmed_at >= stall.since + allowed;
     const double given_up_at = std::max(stall.since, blockage.confirmed_at) + timeout_ + patience_with_markers;
     if (!stall.confirmed && (stall.thread == nullptr || given_up_at > dump_.taken_at)) {
       // Markers that still answer will confirm it within a tick.
@@ -96,21 +98,31 @@ class Assessor {
     const double began = thread.call ? thread.call->began_at : call->began_at;
     if (!is_due(began + timeout_) && !standstill_) return;
     std::vector<dump::Position> awaited;
-    if (call->waits_for) awaited.push_back(*call->waits_for);
+    const bool on_event = call->action == Action::sync && call->name.find("Event") != std::string::npos;
+    if (call->waits_for)
+      awaited = on_event ? std::vector{*call->waits_for}
+                         : waits_.awaited_on(*call->waits_for, call->began_at, call->action != Action::sync);
     if (call->context) awaited = waits_.queued_by(call->began_at, call->context);
     Blockage blockage = waits_.follow(awaited, began);
-    Stall stall{.thread = &thread, .call = call, .direct = !blockage.roots.empty()};
+    Stall stall{.thread = &thread,
+                .call = call,
+                .direct = !blockage.roots.empty() && call->action != Action::free && call->action != Action::load};
     if (stall.direct && !drop_ignored(blockage.roots) && call->action == Action::sync) return;
     // Any call can be held up by earlier work: by itself, or behind the lock that another thread's call holds.
     if (blockage.roots.empty())
       blockage = waits_.follow(waits_.queued_by(call->began_at + racing_launch, std::nullopt), blockage.since);
+    std::stable_partition(blockage.roots.begin(), blockage.roots.end(),
+                          [&](const Root& root) { return !is_meant_to_run(root); });
     if (!weigh(stall, blockage)) join_standstill(stall, blockage, began);
   }
 
   void consider_poll(const dump::Stream& stream) {
     const dump::Thread* thread = stream.poll ? dump::find_thread(dump_, stream.poll->thread) : nullptr;
     if (thread == nullptr || dump_.taken_at - stream.poll->last_at >= timeout_) return;
-    Blockage blockage = waits_.follow({{stream.id, stream.poll->sequence}}, stream.poll->first_at);
+    const dump::Position end{stream.id, stream.poll->sequence};
+    Blockage blockage =
+        waits_.follow(stream.poll->of_stream ? waits_.awaited_on(end, stream.poll->first_at, false) : std::vector{end},
+                      stream.poll->first_at);
     if (blockage.roots.empty() || !drop_ignored(blockage.roots)) return;
     is_due(blockage.since + timeout_);
     if (stream.poll->last_at - stream.poll->first_at < timeout_ / 2) return;

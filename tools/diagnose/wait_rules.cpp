@@ -68,6 +68,7 @@ std::string blocked_text(const Thread& thread) {
   if (thread.waits_for_gil) return "waits for the GIL";
   if (thread.lock && thread.lock->kind != "futex")
     return fmt::format("waits for {} {}", thread.lock->kind, thread.lock->name);
+  if (thread.lock) return "waits for a lock or a condition";
   if (thread.call) return fmt::format("is in {}, which a host function must not call", thread.call->name);
   return thread.system_call.empty()
              ? "is running"

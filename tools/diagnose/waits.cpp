@@ -65,6 +65,19 @@ std::vector<Position> Waits::queued_by(double time, std::optional<std::uint64_t>
   return positions;
 }
 
+std::vector<Position> Waits::awaited_on(Position end, double time, bool queues) const {
+  const Stream* own = stream(end.stream);
+  if (own == nullptr || own->kind == dump::StreamKind::non_blocking || is_unfinished(end)) return {end};
+  std::vector<Position> positions = queued_by(time, own->context);
+  std::erase_if(positions, [&](const Position& position) {
+    const dump::StreamKind kind = stream(position.stream)->kind;
+    return own->kind == dump::StreamKind::legacy ? !record::follows_legacy(kind)
+                                                 : kind != dump::StreamKind::legacy || !queues;
+  });
+  positions.insert(positions.begin(), end);
+  return positions;
+}
+
 std::vector<Position> Waits::dependencies(const Stream& owner, const Operation& operation) const {
   std::vector<Position> positions;
   if (operation.waits_for) positions.push_back(*operation.waits_for);
@@ -87,6 +100,11 @@ std::vector<Position> Waits::visit_head(const Stream& owner, Blockage& blockage)
   blockage.since = std::max(blockage.since, owner.advanced_at);
   blockage.confirmed_at = std::min(blockage.confirmed_at, owner.checked_at);
   const auto candidates = candidates_of(owner);
+  const auto waiting = dump::unfinished(owner);
+  const std::uint64_t next_seen = !candidates.empty() ? candidates.back().sequence
+                                  : !waiting.empty()  ? waiting.front().sequence
+                                                      : owner.queued;
+  blockage.unseen = std::max(blockage.unseen, next_seen - owner.finished);
   bool held_back = false;
   if (!candidates.empty()) {
     const Operation& head = candidates.front();

@@ -23,8 +23,9 @@ inline bool waits_for(const std::vector<Root>& roots, const Root& root) {
 }
 
 struct Blockage {
-  std::vector<Root> roots;                                        // Oldest first.
-  double since = 0;                                               // Nothing that is waited for has finished since then,
+  std::vector<Root> roots;   // Oldest first.
+  std::uint64_t unseen = 0;  // The longest stretch of awaited operations through which no marker would show progress.
+  double since = 0;          // Nothing that is waited for has finished since then,
   double confirmed_at = std::numeric_limits<double>::infinity();  // as far as is known until then.
 };
 
@@ -36,6 +37,10 @@ class Waits {
 
   // Of all unfinished work.
   [[nodiscard]] std::vector<Root> all_roots() const;
+
+  // What a call on the stream waits for. The legacy stream and those that follow it wait for each other's earlier
+  // work, though a sync of the latter does not.
+  [[nodiscard]] std::vector<dump::Position> awaited_on(dump::Position end, double time, bool queues) const;
 
   // The work that had been queued by then, in one context or in all.
   [[nodiscard]] std::vector<dump::Position> queued_by(double time, std::optional<std::uint64_t> context) const;

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "dump/lookup.hpp"
 #include "dump/names.hpp"
 #include "dump/owners.hpp"
 
@@ -14,9 +15,7 @@ using dump::Dump;
 using dump::Operation;
 
 std::string name_of(const Dump& dump, const Operation& operation) {
-  const bool names_function = operation.action == Action::host_function &&
-                              !operation.name.starts_with("cuLaunchHost") && !operation.name.starts_with("cuStreamAdd");
-  if (operation.action == Action::kernel || names_function) return dump::short_name(operation.name);
+  if (dump::names_function(operation)) return dump::short_name(operation.name);
   return dump::user_call(dump.code, operation.stack, operation.call);
 }
 
@@ -25,6 +24,7 @@ std::string names_of(const Dump& dump, std::span<const Operation> candidates) {
   std::vector<std::string> names;
   for (const Operation& operation : candidates) {
     std::string name = name_of(dump, operation);
+    if (candidates.size() > 1 && name.size() > 40) name = dump::bare_name(operation.name);
     if (operation.action == Action::event_record || std::ranges::find(names, name) != names.end()) continue;
     names.push_back(names.size() == most_names ? "..." : std::move(name));
     if (names.size() > most_names) break;

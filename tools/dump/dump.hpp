@@ -42,7 +42,7 @@ struct Call {
   std::optional<std::int64_t> result;
   std::uint64_t repeats = 1;             // Identical queries in a row stand once.
   std::optional<Position> waits_for;     // Known for a call on a stream or event.
-  std::optional<std::uint64_t> context;  // Known for a call that waits for a whole context.
+  std::optional<std::uint64_t> context;  // Known for a call that may wait for a whole context.
 };
 
 // `waiting`: its turn has come, and it is known not to have started.
@@ -89,6 +89,7 @@ struct Poll {
   std::uint64_t sequence = 0;
   double first_at = 0;
   double last_at = 0;
+  bool of_stream = false;  // It asks about the stream itself, and not about an event.
 };
 
 struct Stream {

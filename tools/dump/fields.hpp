@@ -45,7 +45,9 @@ void fields(Operation& self, auto visit) {
       FIELD(waits_for), FIELD(legacy_sequence), FIELD(dropped_before);
 }
 
-void fields(Poll& self, auto visit) { FIELD(thread), FIELD(call), FIELD(sequence), FIELD(first_at), FIELD(last_at); }
+void fields(Poll& self, auto visit) {
+  FIELD(thread), FIELD(call), FIELD(sequence), FIELD(first_at), FIELD(last_at), FIELD(of_stream);
+}
 
 void fields(Stream& self, auto visit) {
   FIELD(id), FIELD(kind), FIELD(handle), FIELD(name), FIELD(context), FIELD(device), FIELD(destroyed), FIELD(queued),

@@ -31,6 +31,12 @@ inline const Operation* find_operation(const Stream& stream, std::uint64_t seque
   return !later.empty() && later.front().sequence == sequence ? &later.front() : nullptr;
 }
 
+// A host function whose own name is not known goes by the call that queued it.
+inline bool names_function(const Operation& operation) {
+  const bool is_call = operation.name.starts_with("cuLaunchHost") || operation.name.starts_with("cuStreamAdd");
+  return operation.action == Action::kernel || (operation.action == Action::host_function && !is_call);
+}
+
 // Visits the stack of everything but threads.
 void for_each_site(Dump& dump, auto visit) {
   for (Stream& stream : dump.streams) {

@@ -26,8 +26,7 @@ std::string kernel_label(const std::string& kernel) {
 }
 
 std::string label_of(const dump::Dump& dump, const Operation& operation) {
-  if (operation.action == dump::Action::kernel || operation.action == dump::Action::host_function)
-    return kernel_label(operation.name);
+  if (dump::names_function(operation)) return kernel_label(operation.name);
   const std::string call = dump::user_call(dump.code, operation.stack, operation.call);
   return operation.waits_for ? fmt::format("{} for stream {}", call, operation.waits_for->stream) : call;
 }
@@ -98,12 +97,14 @@ void write_queue(Page& page, const dump::Dump& dump, const dump::Verdict& verdic
   if (dropped != 0) row("unknown", fmt::format("{} that the record had no room for", dump::count_text(dropped)));
   std::uint64_t reached = stream.finished + dropped;
   while (!rest.empty()) {
-    const auto other = std::find_if(rest.begin(), rest.end(),
-                                    [&](const Operation& each) { return each.progress != rest.front().progress; });
+    const auto other = std::find_if(rest.begin(), rest.end(), [&](const Operation& each) {
+      return each.progress != rest.front().progress && verdict.kind != dump::Kind::gpu_fault;
+    });
     const auto alike = rest.first(other - rest.begin());
     const std::uint64_t end =
         other == rest.end() && alike.back().progress == Progress::queued ? stream.queued : alike.back().sequence;
-    row(state_of(alike.front(), blamed), list_text(dump, alike, end - std::exchange(reached, end), false));
+    row(blamed && verdict.kind == dump::Kind::gpu_fault ? "ONE OF" : state_of(alike.front(), blamed),
+        list_text(dump, alike, end - std::exchange(reached, end), false));
     rest = rest.subspan(alike.size());
   }
 }

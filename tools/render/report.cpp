@@ -31,6 +31,7 @@ std::string headline(const Dump& dump, const Verdict& verdict) {
     return title + (verdict.kind == dump::Kind::gpu_fault ? " had a fault on the GPU" : " lost work: a launch failed");
   if (verdict.state == dump::State::ok)
     return title + (verdict.kind == dump::Kind::healthy ? " is not stuck" : ": no verdict");
+  if (verdict.stuck_for == 0) return title + " is stuck";
   const bool ended = dump.process.state == dump::ProcessState::ended;
   return fmt::format("{} {} stuck for {}{}", title, ended ? "had been" : "has been", time,
                      ended ? " when it ended" : "");
@@ -105,8 +106,10 @@ void write_chain(Page& page, const Verdict& verdict) {
 
 void write_waiters(Page& page, const Dump& dump, const Verdict& verdict) {
   for (const dump::Waiter& waiter : std::span(verdict.waiters).first(std::min(verdict.waiters.size(), most_in_brief))) {
-    page.prose("  waiting   ", fmt::format("thread {} {} {}, for {}", waiter.thread, waiter.polls ? "polls" : "in",
-                                           waiter.call, dump::duration_text(dump.taken_at - waiter.since)));
+    const std::string time =
+        waiter.since < dump.taken_at ? ", for " + dump::duration_text(dump.taken_at - waiter.since) : "";
+    page.prose("  waiting   ",
+               fmt::format("thread {} {} {}{}", waiter.thread, waiter.polls ? "polls" : "in", waiter.call, time));
     if (const dump::Thread* thread = dump::find_thread(dump, waiter.thread))
       write_place(page, dump.code, thread->stack, indent);
   }
