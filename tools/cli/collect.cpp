@@ -69,14 +69,17 @@ class Collector {
     const dump::Dump& dump = reading.dump;
     const double timeout = dump.settings.timeout;
     const double early = std::min(timeout, collect::to_seconds(record::early_look));
-    const bool is_waiting = timeout > early && !diagnose::assess(dump, early, dump.process.resumed_at).stalls.empty();
+    const auto waits = diagnose::assess(dump, early, dump.process.resumed_at);
+    const bool is_waiting = timeout > early && !waits.stalls.empty();
     const bool was_interrupted = interrupted.exchange(false);
     if (is_waiting && (was_interrupted || (is_last && !is_exiting()))) {
       // A program that Ctrl-C ends is gone in a moment, and its stacks with it.
       record::wait_until([&] { return has_ended(); }, 50 * record::millisecond);
       report_interruption(record_.live(), std::move(reading), has_ended() ? 0 : pid_);
     }
-    if (is_waiting || next_due < std::min(0.25, timeout / 2)) return rest(record::tick(settings_.timeout));
+    // The markers may confirm a wait a tick after the watchdog has seen it.
+    const double soonest = std::min(next_due, waits.next_due - dump.taken_at);
+    if (is_waiting || soonest < std::min(0.25, timeout / 2)) return rest(record::tick(settings_.timeout));
     say(LogLevel::debug, fmt::format("process {} is making progress", pid_));
     const record::Nanoseconds now = record::now();
     const std::uint32_t looks = std::min(record::add(requests_.early_looks, 1), 16U);
