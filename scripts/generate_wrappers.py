@@ -11,7 +11,13 @@ from pathlib import Path
 
 # The symbol version of each major release of the runtime.
 RUNTIMES = {"11": "libcudart.so.11.0", "12": "libcudart.so.12", "13": "libcudart.so.13"}
-TYPES = {"ptr": ("void*", 8), "size": ("std::uint64_t", 8), "int": ("int", 4), "uint": ("unsigned", 4), "dim3": ("Dim3", 12)}
+TYPES = {
+    "ptr": ("void*", 8),
+    "size": ("std::uint64_t", 8),
+    "int": ("int", 4),
+    "uint": ("unsigned", 4),
+    "dim3": ("Dim3", 12),
+}
 NOTED_BYTES = 48
 ROW = re.compile(r"(\w+)(?:\+(pt\w\w))?(?:@([\d,]+))?\(([^)]*)\)(?: (\w+)\((.*)\))?")
 
@@ -85,7 +91,9 @@ def parse_call(api: str, action: str, line: str) -> Call:
         raise ValueError(f"not a call: {line}")
     name, twin, majors, words, handler, arguments = row.groups()
     parameters = [Parameter(*f"{word}:ptr".split(":")[:2]) for word in words.split()]
-    return Call(api, action, name, twin, (majors or ",".join(RUNTIMES)).split(","), parameters, handler, arguments or "")
+    return Call(
+        api, action, name, twin, (majors or ",".join(RUNTIMES)).split(","), parameters, handler, arguments or ""
+    )
 
 
 def read_table(path: Path) -> Table:

@@ -75,7 +75,9 @@ Survey::Survey(const dump::Dump& dump, pid_t pid) {
     subjects_.push_back({id, Watch(id)});
   }
   test_ = python::current_test(pid);
-  watch(brief ? short_window : long_window, brief ? looks_in_short_window : looks_in_long_window);
+  watch(short_window, looks_in_short_window);
+  if (!brief && (!children_.empty() || subjects_.front().watch.is_stirring(long_window)))
+    watch(long_window, looks_in_long_window);
   take_snapshots();
 }
 

@@ -21,8 +21,8 @@ struct Naming {
 
 class Survey {
  public:
-  // Takes a moment if CUDA has work to explain a stall. If it has none, takes longer and looks at the children too.
-  // `pid` is zero if the process has ended.
+  // Takes a moment if CUDA has work to explain a stall. If it has none, it looks at the children too, and for longer if
+  // anything stirs. `pid` is zero if the process has ended.
   Survey(const dump::Dump& dump, pid_t pid);
 
   // All that `write` will need names for, so that they can be looked up in one pass.

@@ -1,5 +1,8 @@
 #include "collect/watch.hpp"
 
+#include <algorithm>
+
+#include "collect/native/timeouts.hpp"
 #include "collect/python/threads.hpp"
 
 namespace cuhang::collect {
@@ -53,6 +56,16 @@ void Watch::look(bool with_stacks) {
     threads_[snapshot.proc_tid].track.looks.push_back(
         {std::move(snapshot.addresses), std::move(frames[snapshot.thread.id]), snapshot.thread.stack_method == "proc"});
   }
+}
+
+bool Watch::is_stirring(std::chrono::milliseconds within) const {
+  const native::Memory memory(pid_);
+  return std::ranges::any_of(threads_, [&](const auto& entry) {
+    const auto& [tid, thread] = entry;
+    const bool is_drivers = tid != pid_ && native::read_task_name(tid).starts_with("cuda");
+    return !is_drivers && (thread.track.wakes != 0 || native::wakes_within(tid, memory, within) ||
+                           native::read_usage(tid) != thread.last);
+  });
 }
 
 const Track* Watch::track(pid_t tid) const {

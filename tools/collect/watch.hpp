@@ -36,6 +36,9 @@ class Watch {
   // Notes which threads have run. Stacks are taken only of those, and a sleeping one is not disturbed.
   void look(bool with_stacks);
 
+  // Whether any of the program's own threads has run, or is about to. If not, looking for longer shows nothing new.
+  [[nodiscard]] bool is_stirring(std::chrono::milliseconds within) const;
+
   // Null for a thread that was not watched.
   [[nodiscard]] const Track* track(pid_t tid) const;
 

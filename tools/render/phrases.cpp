@@ -9,7 +9,7 @@ namespace cuhang::render {
 
 std::string frame_text(const dump::Code& code, const dump::Frame& frame, bool verbose) {
   const std::string module = frame.module ? dump::file_name(code.modules[*frame.module].path) : "generated code";
-  const std::string address = fmt::format("{}+{:#x}", module, frame.offset);
+  std::string address = fmt::format("{}+{:#x}", module, frame.offset);
   const bool is_python = frame.language == dump::Language::python;
   const std::string symbol = verbose || is_python ? frame.symbol : dump::short_name(frame.symbol, 44);
   std::string text =
