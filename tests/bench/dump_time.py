@@ -12,7 +12,7 @@ from results import Results
 from rows import TORCH_WORKER
 from worker import Worker, WorkerError
 
-SECONDS, PAUSE = "dump.seconds", "dump.longest_pause_ms"
+SECONDS, BUSY_SECONDS, PAUSE = "dump.seconds", "dump.seconds_with_a_running_thread", "dump.longest_pause_ms"
 
 
 def time_command(command: list[str], log: Path) -> float:
@@ -33,20 +33,24 @@ def time_command(command: list[str], log: Path) -> float:
     return seconds
 
 
-def time_cuhang(worker: Worker, tool: Path, results: Results) -> None:
+def time_dump(worker: Worker, tool: Path) -> float:
     path = worker.folder / "dump.json"
-    command = [str(tool), "dump", "-o", str(path), str(worker.process.pid)]
+    seconds = time_command([str(tool), "dump", "-o", str(path), str(worker.process.pid)], worker.folder / "cuhang.log")
+    stacks = sum(thread.get("stack") is not None for thread in json.loads(path.read_text())["threads"])
+    if stacks < 100:
+        raise WorkerError(f"the dump holds only {stacks} stacks")
+    path.unlink()
+    return seconds
+
+
+def time_cuhang(worker: Worker, tool: Path, results: Results) -> None:
+    """Times the resting process that the peers get too, and then one with a running thread, which is watched longer."""
     for _ in range(3):
+        results.add(SECONDS, "cuhang", 0, time_dump(worker, tool))
         worker.send("longest_pause")
-        seconds = time_command(command, worker.folder / "cuhang.log")
+        results.add(BUSY_SECONDS, "cuhang", 0, time_dump(worker, tool))
         worker.send("stop")
-        pause = worker.receive(10)
-        stacks = sum(thread.get("stack") is not None for thread in json.loads(path.read_text())["threads"])
-        if stacks < 100:
-            raise WorkerError(f"the dump holds only {stacks} stacks")
-        path.unlink()
-        results.add(SECONDS, "cuhang", 0, seconds)
-        results.add(PAUSE, "cuhang", 0, pause / 1000)
+        results.add(PAUSE, "cuhang", 0, worker.receive(10) / 1000)
 
 
 def time_peer(worker: Worker, command: list[str], mark_of_thread: str, results: Results) -> None:
@@ -88,6 +92,8 @@ def show(results: Results) -> None:
     lines += [
         (f"{name} {time:.3f} s, {time / own:.1f}x as long", "2x", time >= 2 * own) for name, time in peers.items()
     ]
+    busy = results.rows[BUSY_SECONDS]["cuhang"].value
+    lines.append((f"cuhang dump, with a thread running {busy:.3f} s", "under 1 s", busy < 1))
     lines.append((f"longest pause of a running thread {pause:.2f} ms", "10 ms", pause <= 10))
     print("\ndump of a PyTorch process with 100 threads")
     for figure, target, met in lines:
