@@ -32,7 +32,7 @@ void* look_up_driver_symbol(void* handle, const char* name) {
     note_runtime_loading();
   void* found = next_dlsym()(handle, name);
   if (found == nullptr) return nullptr;
-  if (found == record::load(target.own)) return symbol.wrapper;
+  if (is_wrappable(target, found)) return symbol.wrapper;
   // A program that probes for the driver must not take our export for it.
   return record::load(target.next) == nullptr && is_ours(found) ? find_symbol(RTLD_NEXT, name) : found;
 }

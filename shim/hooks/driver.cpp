@@ -17,7 +17,13 @@ namespace {
 bool bound = false;
 
 // Nsight Compute makes even the loader's dlsym answer with stand-ins, while cuGetProcAddress gives the driver's own.
+// So does dlsym in a program that has an rpath.
 bool bound_to_stand_ins = false;
+
+bool is_in_driver(const void* address) {
+  Dl_info module{};
+  return dladdr(address, &module) != 0 && std::strstr(module.dli_fname, "libcuda.so") != nullptr;
+}
 
 const DriverSymbol* symbol_at(void* address) {
   Dl_info found{};
@@ -38,9 +44,7 @@ const DriverSymbol* symbol_at(void* address) {
       record::store(driver_targets()[i].next, next != nullptr ? next : own);
     }
     bind_own_calls(driver);
-    Dl_info module{};
-    bound_to_stand_ins =
-        dladdr(find_symbol(driver, "cuInit"), &module) == 0 || std::strstr(module.dli_fname, "libcuda.so") == nullptr;
+    bound_to_stand_ins = !is_in_driver(find_symbol(driver, "cuInit"));
     record::store(bound, true);
     report_to_run();
   }
@@ -51,6 +55,11 @@ const DriverSymbol* symbol_at(void* address) {
 }  // namespace
 
 bool bind_driver() { return record::load(bound) || look_for_driver(); }
+
+bool is_wrappable(const DriverTarget& target, const void* found) {
+  const void* own = record::load(target.own);
+  return own != nullptr && (found == own || (bound_to_stand_ins && is_in_driver(found)));
+}
 
 // The variable may have outlived its `cuhang run`, and the path may lead to something else by now.
 void report_to_run() {

@@ -29,6 +29,9 @@ bool bind_driver();
 // Null without a driver that has the function.
 void* next_in_line(std::size_t index);
 
+// Whether what a look-up found is the function that the target's wrapper ends up in.
+bool is_wrappable(const DriverTarget& target, const void* found);
+
 // Lets `cuhang run` know that this process has reached a driver.
 void report_to_run();
 

@@ -22,6 +22,15 @@ def test_driver_loaded_at_run_time(lab, route, stream_kind):
     assert dump.main_thread["call"]["name"].startswith("cuCtxSynchronize")
 
 
+@pytest.mark.parametrize("route", ["dlsym", "proc_address_v2"])
+@pytest.mark.parametrize("settings", [{}, {"HAS_RPATH": 1}], ids=["stand-ins", "driver"])
+def test_under_a_profiler_that_stands_in_for_the_driver(lab, route, settings):
+    preloads = f"{lab.library} {lab.programs / 'libstand_in_tool.so'}"
+    dump = lab.watched("looked_up", route, LD_PRELOAD=preloads, **settings).reported_dump()
+    dump.assert_blames("kernel_stuck", "count_down")
+    assert dump.kernels_beside("count_down") == THREE_KERNELS
+
+
 def test_linked_with_per_thread_streams(lab):
     dump = lab.watched("stuck_kernel_per_thread").reported_dump()
     dump.assert_blames("kernel_stuck", "count_down")

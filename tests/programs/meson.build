@@ -61,6 +61,12 @@ test_programs += [
   executable('looked_up', 'looked_up.cpp', dependencies: program_deps, override_options: program_options),
   shared_module('neighbour', 'neighbour.cpp', dependencies: program_deps, override_options: program_options),
   shared_module('profiler', 'profiler.cpp', override_options: program_options),
+  shared_library(
+    'stand_in_tool', 'stand_in_tool.cpp',
+    link_with: fake_driver,
+    dependencies: program_deps,
+    override_options: program_options,
+  ),
   shared_module('plugin', 'plugin.cpp', dependencies: program_deps, override_options: program_options),
 ]
 
