@@ -88,18 +88,9 @@ bool set_ignored(Settings& settings, Text value, const Surroundings& /*unused*/)
 }
 
 bool set_log_level(Settings& settings, Text value, const Surroundings& /*unused*/) {
-  if (is_one_of(value, {"debug", "trace"})) {
-    settings.log_level = LogLevel::debug;
-  } else if (is_one_of(value, {"info"})) {
-    settings.log_level = LogLevel::info;
-  } else if (is_one_of(value, {"error", "err"})) {
-    settings.log_level = LogLevel::error;
-  } else if (is_one_of(value, {"off", "none", "quiet"})) {
-    settings.log_level = LogLevel::off;
-  } else {
-    return is_one_of(value, {"warn", "warning"});
-  }
-  return true;
+  const auto level = parse_log_level(value);
+  settings.log_level = level.value_or(settings.log_level);
+  return level.has_value();
 }
 
 struct Variable {
@@ -178,6 +169,16 @@ std::optional<Nanoseconds> parse_duration(std::string_view text) {
   return static_cast<Nanoseconds>(std::max(1.0, std::min(longest, *number * static_cast<double>(unit) + 0.5)));
 }
 
+std::optional<LogLevel> parse_log_level(std::string_view text) {
+  text = tidy(text);
+  if (is_one_of(text, {"debug", "trace"})) return LogLevel::debug;
+  if (is_one_of(text, {"info"})) return LogLevel::info;
+  if (is_one_of(text, {"warn", "warning"})) return LogLevel::warn;
+  if (is_one_of(text, {"error", "err"})) return LogLevel::error;
+  if (is_one_of(text, {"off", "none", "quiet"})) return LogLevel::off;
+  return std::nullopt;
+}
+
 void read_settings(Settings& settings, const Surroundings& surroundings, void (*complain)(const char*)) {
   settings = {.timeout = (surroundings.on_terminal ? 5 : 60) * second, .log_level = LogLevel::warn};
   set_directory(settings, "cuhang-dumps", surroundings);
@@ -188,8 +189,11 @@ void read_settings(Settings& settings, const Surroundings& surroundings, void (*
     if (!from_run) read_variable(settings, *variable, surroundings, complain);
   }
   if (settings.kill_after == 0) return;
-  if (settings.timeout == 0 && settings.idle_timeout == 0)
-    complain("CUHANG_KILL_AFTER has no effect, because CUHANG_TIMEOUT=0 never reports a stall");
+  if (settings.timeout == 0) {
+    complain(settings.idle_timeout == 0
+                 ? "CUHANG_KILL_AFTER has no effect, because CUHANG_TIMEOUT=0 never reports a stall"
+                 : "CUHANG_KILL_AFTER ends only an idle process, because CUHANG_TIMEOUT=0 never reports stuck work");
+  }
   settings.timeout = std::min(settings.timeout, settings.kill_after);
 }
 

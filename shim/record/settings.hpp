@@ -23,6 +23,8 @@ inline constexpr std::array relevant_variables = {
 // "90", "1.5 s", "500ms", "5m", "2h", or "never", which is zero.
 std::optional<Nanoseconds> parse_duration(std::string_view text);
 
+std::optional<LogLevel> parse_log_level(std::string_view text);
+
 struct Surroundings {
   const char* const* environment;
   const char* working_directory;

@@ -40,6 +40,11 @@ def test_stale_lock_file_and_the_test_that_met_it(lab):
     assert "not-for-the-dump" not in dump.path.read_text()
 
 
+def test_loop_that_sleeps_in_epoll_is_seen_to_poll(lab):
+    job = start(lab, "event_loop")
+    assert [lab.requested_dump(job).main_thread["motion"] for _ in range(3)] == ["polling"] * 3
+
+
 def test_dead_helper_needs_no_record(lab):
     job = lab.command(sys.executable, PROGRAM, "dead_helper")
     job.await_line("ready")

@@ -47,6 +47,7 @@ def wait_until(condition) -> None:
 def test_interrupt_before_the_first_cuda_call(lab):
     job = start(lab, *STALLS, "stale_lock_file")
     job.await_line("ready")
+    time.sleep(1.2)  # A shorter wait is never a stall.
     job.process.send_signal(signal.SIGINT)
     assert job.status() == -signal.SIGINT
     dump = job.reported_dump()
@@ -75,6 +76,32 @@ def test_interrupt_of_a_busy_program_is_silent(lab):
     assert job.status() == -signal.SIGINT
     assert "cuhang: " not in job.stderr
     assert not job.dump_folder.exists()
+
+
+def test_interrupt_just_after_the_start_is_silent(lab):
+    began = time.monotonic()
+    job = start(lab, "sh", "-c", "echo ready; exec sleep 600")
+    job.await_line("ready")
+    job.process.send_signal(signal.SIGINT)
+    assert job.status() == -signal.SIGINT
+    if time.monotonic() - began >= 1:
+        pytest.skip("this machine is too busy to interrupt within a second")
+    assert (job.stderr, job.dump_files()) == ("", [])
+
+
+def test_abrupt_end_with_quick_work_queued_is_silent(lab):
+    job = lab.cuhang("run", "--", *STALLS, "leave_abruptly", "cuda")
+    assert (job.status(), job.stderr, job.dump_files()) == (0, "", [])
+
+
+def test_bad_variable_is_named_though_no_driver_is_reached(lab):
+    assert lab.cuhang("run", "--", "true", CUHANG_TIMOUT=1).stderr.count("CUHANG_TIMOUT") == 1
+
+
+def test_bad_log_level_is_refused_before_the_program_starts(lab):
+    job = lab.cuhang("run", "--log", "chatty", "--", "echo", "started")
+    assert (job.status(), job.stdout) == (2, "")
+    assert "chatty" in job.stderr
 
 
 def test_idle_timeout_before_the_first_cuda_call(lab):
@@ -168,6 +195,7 @@ def test_suspend_resume_and_interrupt_from_the_keyboard(lab, terminal):
     assert state_of(pid) == "T"
     terminal.type("fg\n")
     wait_until(lambda: state_of(pid) == "S")
+    time.sleep(1.2)  # A shorter wait is never a stall.
     terminal.type("\x03")
     assert "in asleep" in terminal.expect("KeyboardInterrupt")
     terminal.expect_status(128 + signal.SIGINT)

@@ -1,5 +1,6 @@
 """The environment variables, good and bad."""
 
+import os
 import re
 import stat
 import time
@@ -19,6 +20,40 @@ def assert_quiet_for_several_timeouts(job):
 @pytest.mark.parametrize("patterns", ["serve_requests", "other,serve_*"])
 def test_ignored_kernel_is_no_stall(lab, patterns):
     assert_quiet_for_several_timeouts(lab.watched("unawaited_kernel", CUHANG_IGNORE_KERNELS=patterns))
+
+
+@pytest.mark.parametrize("program", ["stuck_kernel", "polling_host"])
+def test_waiting_for_an_ignored_kernel_is_not_idleness(lab, program):
+    job = lab.watched(program, CUHANG_IGNORE_KERNELS="*", CUHANG_IDLE_TIMEOUT="500ms", CUHANG_KILL_AFTER=1)
+    time.sleep(2.5)
+    assert (job.process.poll(), job.stderr, job.dump_files()) == (None, "", [])
+
+
+def test_idleness_beside_an_ignored_kernel_does_not_call_the_gpu_idle(lab):
+    dump = lab.watched("unawaited_kernel", CUHANG_IGNORE_KERNELS="*", CUHANG_IDLE_TIMEOUT=1).reported_dump()
+    assert dump["verdict"]["kind"] == "host_stall"
+    assert dump["verdict"]["summary"].startswith("Only ignored kernels are running.")
+
+
+@pytest.mark.parametrize("idle_timeout", [None, 60])
+def test_kill_after_without_a_timeout_gets_a_line(lab, idle_timeout):
+    job = lab.watched("healthy_brief", CUHANG_TIMEOUT=0, CUHANG_KILL_AFTER=60, CUHANG_IDLE_TIMEOUT=idle_timeout)
+    assert job.status() == 3
+    (line,) = job.stderr.splitlines()
+    assert "CUHANG_TIMEOUT=0" in line
+
+
+def test_show_looks_where_dumps_go_when_the_folder_is_closed(lab):
+    closed = lab.folder / "closed"
+    closed.mkdir(0o555)
+    as_user = ["setpriv", "--bounding-set=-dac_override"] if os.geteuid() == 0 else []
+    if lab.command(*as_user, "test", "!", "-w", closed).status() != 0:
+        pytest.skip("root cannot give up its right to write everywhere")
+    run = lab.command(*as_user, lab.tool, "run", "-k", "0.5", "--", lab.programs / "stuck_kernel", CUHANG_DIR=closed)
+    assert run.status() == 124
+    show = lab.command(*as_user, lab.tool, "show", CUHANG_DIR=closed)
+    assert show.status() == 0
+    assert "Kernel count_down is not finishing" in show.stdout
 
 
 def test_pattern_that_does_not_match_ignores_nothing(lab):

@@ -4,6 +4,7 @@ import ctypes
 import fcntl
 import multiprocessing
 import os
+import select
 import signal
 import sys
 import threading
@@ -90,6 +91,20 @@ def busy_worker() -> None:
 def asleep() -> None:
     ready()
     time.sleep(600)
+
+
+def leave_abruptly() -> None:
+    cuda, memory = ctypes.CDLL("libcuda.so.1"), ctypes.c_void_p()
+    assert cuda.cuMemAlloc_v2(ctypes.byref(memory), ctypes.c_size_t(4)) == 0
+    assert cuda.cuMemsetD8Async(memory, 0, ctypes.c_size_t(4), None) == 0
+    os._exit(0)
+
+
+def event_loop() -> None:
+    poller = select.epoll()
+    ready()
+    while True:
+        poller.poll(0.1)
 
 
 def reading_input() -> None:

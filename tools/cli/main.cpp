@@ -39,7 +39,9 @@ CLI::App* add_run(CLI::App& app, Options& options) {
       ->check(is_time);
   setting("-d,--dir", "CUHANG_DIR", "FOLDER", "Where dumps go");
   setting("--ignore-kernels", "CUHANG_IGNORE_KERNELS", "PATTERNS", "Kernels that are meant to run for ever");
-  setting("--log", "CUHANG_LOG", "LEVEL", "debug, info, warn, error or off");
+  setting("--log", "CUHANG_LOG", "LEVEL", "debug, info, warn, error or off")->check([](const std::string& text) {
+    return record::parse_log_level(text) ? "" : "\"" + text + "\" is not debug, info, warn, error or off";
+  });
   return verb;
 }
 

@@ -9,6 +9,7 @@
 #include "collect/native/process.hpp"
 #include "diagnose/diagnose.hpp"
 #include "dump/error.hpp"
+#include "dump/lookup.hpp"
 #include "dump/owners.hpp"
 
 namespace cuhang::cli {
@@ -41,19 +42,15 @@ bool was_reported(const RecordMapping& record) { return record::load(record.live
 
 bool has_ended(pid_t pid) { return collect::native::process_state(pid) == dump::ProcessState::ended; }
 
-bool was_cut_short(const dump::Dump& dump) {
-  return std::ranges::any_of(dump.threads, [](const dump::Thread& one) { return one.call || one.inner_call; }) ||
-         std::ranges::any_of(dump.streams, [](const dump::Stream& one) { return one.finished < one.queued; });
-}
-
 void clear_leftover(pid_t pid, const record::Settings& settings) {
   auto record = has_ended(pid) ? RecordMapping::left_by(pid) : std::nullopt;
   if (!record) return;
   record->remove();
   const bool dealt_with = was_reported(*record) || record::load(record->live().header.requests.interrupt_reported) != 0;
-  if (dealt_with || !was_cut_short(read_leftover(*record).dump)) return;
+  if (dealt_with || !dump::is_using_cuda(read_leftover(*record).dump)) return;
   const Taken taken = take_dead(std::move(*record), dump::Trigger::interrupt);
-  tell(taken, diagnose::diagnose(taken.dump), "ended", settings);
+  const dump::Verdict verdict = diagnose::diagnose(taken.dump);
+  if (verdict.state != dump::State::ok) tell(taken, verdict, "ended", settings);
 }
 
 }  // namespace

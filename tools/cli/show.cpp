@@ -1,5 +1,8 @@
 #include <fmt/format.h>
+#include <unistd.h>
 
+#include <algorithm>
+#include <array>
 #include <csignal>
 
 #include "cli/log.hpp"
@@ -39,7 +42,10 @@ Found newest_stall(const fs::path& folder) {
 fs::path default_folder() {
   const fs::path folder = fs::path(collect::text_in(own_settings().directory)).lexically_normal();
   std::error_code absent;
-  for (const fs::path& each : {folder, Shelf::fallback_directory(own_variable("TMPDIR"))}) {
+  std::array folders = {folder, Shelf::fallback_directory(own_variable("TMPDIR"))};
+  // This user's dumps cannot have gone to a folder that is closed to them.
+  if (access(folder.c_str(), W_OK) != 0) std::ranges::reverse(folders);
+  for (const fs::path& each : folders) {
     if (fs::is_directory(each, absent)) return each;
   }
   throw Error(

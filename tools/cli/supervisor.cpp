@@ -8,6 +8,7 @@
 
 #include "cli/job.hpp"
 #include "cli/log.hpp"
+#include "cli/output.hpp"
 #include "cli/roster.hpp"
 #include "cli/run_reports.hpp"
 #include "collect/native/process.hpp"
@@ -19,6 +20,7 @@ namespace {
 using record::Nanoseconds;
 
 constexpr Nanoseconds time_for_reports = 5 * record::second;
+constexpr Nanoseconds shortest_stall = record::second;
 constexpr Nanoseconds time_to_die = 200 * record::millisecond;
 constexpr Nanoseconds longest_wait = 3600 * record::second;
 
@@ -71,7 +73,7 @@ class Reporters {
 class Supervisor {
  public:
   explicit Supervisor(const std::vector<std::string>& command) : job_(command), program_(command.front()) {
-    if (settings_.idle_timeout != 0) idle_at_ = record::now() + settings_.idle_timeout;
+    if (settings_.idle_timeout != 0) idle_at_ = started_at_ + settings_.idle_timeout;
   }
 
   int run() {
@@ -114,7 +116,8 @@ class Supervisor {
     if (record::now() < patient_from_) return job_.pass_on(signal);
     interrupt_at_ = record::now() + time_for_reports;
     subjects_ = roster_.running();
-    if (subjects_.empty() && !start_reported_) subjects_ = {job_.pid()};
+    if (subjects_.empty() && !start_reported_ && record::now() >= started_at_ + shortest_stall)
+      subjects_ = {job_.pid()};
     for (const pid_t pid : subjects_) reporters_.start(report_interrupted, pid, settings_);
   }
 
@@ -142,11 +145,13 @@ class Supervisor {
     clear_leftovers(pids, settings_);
     const bool was_ended = WIFSIGNALED(status) && (asks_to_end(WTERMSIG(status)) || WTERMSIG(status) == SIGKILL ||
                                                    WTERMSIG(status) == SIGPIPE);
+    if (pids.empty()) own_settings();  // No library has complained of a bad variable, so this does.
     if (pids.empty() && job_.has_started() && !interrupted_ && !was_ended) report_no_driver(program_);
     return status;
   }
 
   const record::Settings settings_ = quiet_settings();
+  const Nanoseconds started_at_ = record::now();
   Roster roster_;
   Job job_;
   Reporters reporters_;

@@ -9,6 +9,7 @@
 #include "collect/native/family.hpp"
 #include "collect/python/merge.hpp"
 #include "collect/python/pytest.hpp"
+#include "dump/lookup.hpp"
 
 namespace cuhang::collect {
 namespace {
@@ -22,12 +23,6 @@ constexpr auto long_window = 300ms;  // A loop that sleeps for a tenth of a seco
 constexpr int looks_in_long_window = 10;
 constexpr auto time_for_children = 300ms;
 constexpr std::size_t most_children = 64;
-
-bool cuda_is_involved(const dump::Dump& dump) {
-  return dump.trigger == dump::Trigger::failure ||
-         std::ranges::any_of(dump.threads, [](const dump::Thread& one) { return one.call || one.inner_call; }) ||
-         std::ranges::any_of(dump.streams, [](const dump::Stream& one) { return one.finished < one.queued; });
-}
 
 void add_python(dump::Thread& thread, const python::PythonThread& python) {
   thread.holds_gil = python.holds_gil;
@@ -67,7 +62,7 @@ void add_recorded(std::vector<dump::Thread>& threads, std::vector<dump::Thread> 
 // The watch comes first, because pausing a thread for its stack makes it run.
 Survey::Survey(const dump::Dump& dump, pid_t pid) {
   if (pid == 0) return;
-  const bool brief = cuda_is_involved(dump);
+  const bool brief = dump.trigger == dump::Trigger::failure || dump::is_using_cuda(dump);
   if (!brief) children_ = native::list_descendants(pid, most_children);
   subjects_.push_back({pid, Watch(pid)});
   for (const dump::Child& child : children_) {

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "diagnose/host_waits.hpp"
+#include "dump/lookup.hpp"
 #include "dump/names.hpp"
 #include "dump/owners.hpp"
 
@@ -85,7 +86,9 @@ std::string death_text(const dump::Child& child) {
 }
 
 std::string summary_of(const Dump& dump, const Trail& trail) {
-  const std::string lead = dump.process.recorded ? "The GPU is idle. " : "";
+  const std::string lead = !dump.process.recorded            ? ""
+                           : dump::has_unfinished_work(dump) ? "Only ignored kernels are running. "
+                                                             : "The GPU is idle. ";
   if (trail.end == End::cycle && trail.actors.size() > 1)
     return lead + "Threads are deadlocked: each waits for a lock that another of them holds.";
   const std::string root = sentence_about(dump, trail.actors.back());

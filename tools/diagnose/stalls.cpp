@@ -31,13 +31,13 @@ class Assessor {
 
   Assessment run() && {
     std::vector<Root> roots = waits_.all_roots();
-    drop_ignored(roots);
+    const bool only_ignored_run = !drop_ignored(roots);
     consider_work(roots);
     if (!result_.stalls.empty()) standstill_ = result_.stalls.front();
     for (const dump::Thread& thread : dump_.threads) consider_call(thread);
     for (const dump::Stream& stream : dump_.streams) consider_poll(stream);
     for (const dump::Capture& capture : dump_.captures) consider_capture(capture);
-    if (roots.empty()) consider_idleness();
+    if (roots.empty() && !(only_ignored_run && main_thread_waits())) consider_idleness();
     std::stable_sort(result_.stalls.begin(), result_.stalls.end(), [](const Stall& a, const Stall& b) {
       return std::tie(a.cause, a.since) < std::tie(b.cause, b.since);
     });
@@ -143,6 +143,16 @@ class Assessor {
     const double since = std::max(capture.added_at, from_);
     if (is_due(since + timeout_))
       result_.stalls.push_back({.cause = Stall::Cause::capture, .capture = &capture, .since = since});
+  }
+
+  [[nodiscard]] bool main_thread_waits() const {
+    const dump::Thread* thread = dump::find_thread(dump_, dump_.process.pid);
+    const auto is_polled = [&](const dump::Stream& stream) {
+      return stream.poll && stream.poll->thread == thread->id &&
+             dump_.taken_at - stream.poll->last_at < dump_.settings.idle_timeout.value_or(0);
+    };
+    return thread != nullptr &&
+           (dump::innermost_call(*thread) != nullptr || std::ranges::any_of(dump_.streams, is_polled));
   }
 
   void consider_idleness() {

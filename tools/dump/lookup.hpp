@@ -51,4 +51,12 @@ inline const Call* innermost_call(const Thread& thread) {
   return thread.inner_call ? &*thread.inner_call : thread.call ? &*thread.call : nullptr;
 }
 
+inline bool has_unfinished_work(const Dump& dump) {
+  return std::ranges::any_of(dump.streams, [](const Stream& stream) { return stream.finished < stream.queued; });
+}
+
+inline bool is_using_cuda(const Dump& dump) {
+  return has_unfinished_work(dump) || std::ranges::any_of(dump.threads, innermost_call);
+}
+
 }  // namespace cuhang::dump

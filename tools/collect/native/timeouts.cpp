@@ -18,6 +18,11 @@ std::optional<double> time_at(const Memory& memory, std::uint64_t address,
   return static_cast<double>(time->tv_sec) + static_cast<double>(time->tv_nsec) / 1e9 - now;
 }
 
+std::optional<double> from_milliseconds(std::uint64_t word) {
+  const auto milliseconds = static_cast<int>(word);
+  return milliseconds < 0 ? std::nullopt : std::optional(milliseconds / 1e3);
+}
+
 std::optional<double> timeout_of(const KernelEntry& entry, const Memory& memory) {
   const auto& words = entry.arguments;
   const auto clock_if = [](bool is_deadline, bool is_real) {
@@ -32,9 +37,13 @@ std::optional<double> timeout_of(const KernelEntry& entry, const Memory& memory)
       return time_at(
           memory, words[3],
           clock_if((words[1] & FUTEX_CMD_MASK) == FUTEX_WAIT_BITSET, (words[1] & FUTEX_CLOCK_REALTIME) != 0));
-    case SYS_ppoll: return time_at(memory, words[2]);
-    case SYS_poll:
-      return static_cast<int>(words[2]) < 0 ? std::nullopt : std::optional(static_cast<int>(words[2]) / 1e3);
+    case SYS_poll: return from_milliseconds(words[2]);
+    case SYS_epoll_wait:
+    case SYS_epoll_pwait: return from_milliseconds(words[3]);
+    case SYS_epoll_pwait2:
+    case SYS_semtimedop: return time_at(memory, words[3]);
+    case SYS_ppoll:
+    case SYS_rt_sigtimedwait: return time_at(memory, words[2]);
     case SYS_select:  // Its microseconds read as less than they are, which errs on the safe side.
     case SYS_pselect6: return time_at(memory, words[4]);
     default: return std::nullopt;
