@@ -19,16 +19,6 @@ CUgraphExec quick_graph = nullptr;
 CUgraphExec endless_graph = nullptr;
 int open_gate = 1;
 
-CUgraphExec graph_of(CUfunction kernel) {
-  CUgraph graph = nullptr;
-  CUgraphExec executable = nullptr;
-  check(cuStreamBeginCapture(side, CU_STREAM_CAPTURE_MODE_GLOBAL));
-  launch(kernel, side);
-  check(cuStreamEndCapture(side, &graph));
-  check(cuGraphInstantiateWithFlags(&executable, graph, 0));
-  return executable;
-}
-
 void prepare(std::string_view kind) {
   use_device();
   stream = stream_of_kind(kind);
@@ -40,8 +30,8 @@ void prepare(std::string_view kind) {
   slow = load_kernel("sleep", "slow");
   gated = load_kernel("spin", "gated");
   elsewhere = load_kernel("spin", "elsewhere");
-  quick_graph = graph_of(quick);
-  endless_graph = graph_of(gated);
+  quick_graph = graph_of(quick, side);
+  endless_graph = graph_of(gated, side);
   launch(elsewhere, side, &open_gate);
 }
 

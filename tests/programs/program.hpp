@@ -72,6 +72,16 @@ inline void launch(CUfunction kernel, CUstream stream = nullptr, int* word = nul
   check(try_launch(kernel, stream, word, value));
 }
 
+inline CUgraphExec graph_of(CUfunction kernel, CUstream stream) {
+  CUgraph graph = nullptr;
+  CUgraphExec executable = nullptr;
+  check(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+  launch(kernel, stream);
+  check(cuStreamEndCapture(stream, &graph));
+  check(cuGraphInstantiateWithFlags(&executable, graph, 0));
+  return executable;
+}
+
 // Lets a `spin` kernel end.
 inline void release(int& word, int value = 1) { __atomic_store_n(&word, value, __ATOMIC_SEQ_CST); }
 

@@ -6,13 +6,7 @@ int main() {
   CUfunction rendezvous = load_kernel("spin", "rendezvous");
   CUfunction afterwards = load_kernel("add", "afterwards");
   CUstream stream = make_stream();
-  CUgraph graph = nullptr;
-  CUgraphExec replay = nullptr;
-  check(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
-  launch(rendezvous, stream);
-  check(cuStreamEndCapture(stream, &graph));
-  check(cuGraphInstantiateWithFlags(&replay, graph, 0));
-  check(cuGraphLaunch(replay, stream));
+  check(cuGraphLaunch(graph_of(rendezvous, stream), stream));
   launch(afterwards, stream);
   check(cuStreamSynchronize(stream));
 }

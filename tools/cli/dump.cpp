@@ -22,7 +22,7 @@ Taken take_leftover(pid_t pid) {
 
 int dump_process(pid_t pid, const std::string& output, Display display) {
   std::signal(SIGPIPE, SIG_IGN);
-  const bool ended = collect::native::process_state(pid) == dump::ProcessState::ended;
+  const bool ended = collect::native::has_ended(pid);
   const Taken taken = ended ? take_leftover(pid) : take_live(pid, dump::Trigger::request);
   const dump::Verdict verdict = diagnose::diagnose(taken.dump);
   std::filesystem::path path = output;

@@ -40,10 +40,8 @@ void tell(const Taken& taken, const dump::Verdict& verdict, const char* occasion
 
 bool was_reported(const RecordMapping& record) { return record::load(record.live().header.requests.reported) != 0; }
 
-bool has_ended(pid_t pid) { return collect::native::process_state(pid) == dump::ProcessState::ended; }
-
 void clear_leftover(pid_t pid, const record::Settings& settings) {
-  auto record = has_ended(pid) ? RecordMapping::left_by(pid) : std::nullopt;
+  auto record = collect::native::has_ended(pid) ? RecordMapping::left_by(pid) : std::nullopt;
   if (!record) return;
   record->remove();
   const bool dealt_with = was_reported(*record) || record::load(record->live().header.requests.interrupt_reported) != 0;

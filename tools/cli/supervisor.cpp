@@ -12,6 +12,7 @@
 #include "cli/roster.hpp"
 #include "cli/run_reports.hpp"
 #include "collect/native/process.hpp"
+#include "diagnose/host.hpp"
 #include "record/settings.hpp"
 
 namespace cuhang::cli {
@@ -20,7 +21,7 @@ namespace {
 using record::Nanoseconds;
 
 constexpr Nanoseconds time_for_reports = 5 * record::second;
-constexpr Nanoseconds shortest_stall = record::second;
+constexpr auto shortest_stall = static_cast<Nanoseconds>(diagnose::least_idle_time * record::second);
 constexpr Nanoseconds time_to_die = 200 * record::millisecond;
 constexpr Nanoseconds longest_wait = 3600 * record::second;
 
@@ -138,10 +139,10 @@ class Supervisor {
   int finish(int status) {
     if (interrupt_at_) pass_interrupt_on();
     const std::set<pid_t> pids = roster_.all();
-    const auto has_ended = [](pid_t pid) { return collect::native::process_state(pid) == dump::ProcessState::ended; };
     // A signal to the group may end a launcher a moment before its workers.
     if (interrupted_ || WIFSIGNALED(status))
-      record::wait_until([&] { return std::ranges::all_of(pids, has_ended); }, time_to_die, 5 * record::millisecond);
+      record::wait_until([&] { return std::ranges::all_of(pids, collect::native::has_ended); }, time_to_die,
+                         5 * record::millisecond);
     clear_leftovers(pids, settings_);
     const bool was_ended = WIFSIGNALED(status) && (asks_to_end(WTERMSIG(status)) || WTERMSIG(status) == SIGKILL ||
                                                    WTERMSIG(status) == SIGPIPE);

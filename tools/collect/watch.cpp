@@ -4,6 +4,7 @@
 
 #include "collect/native/timeouts.hpp"
 #include "collect/python/threads.hpp"
+#include "dump/owners.hpp"
 
 namespace cuhang::collect {
 namespace {
@@ -23,7 +24,7 @@ struct Watch::Reader {
 
 Watch::Watch(pid_t pid) : pid_(pid) {
   for (const pid_t tid : native::list_tasks(pid)) {
-    if (native::read_task_name(tid).starts_with("cuhang-")) continue;
+    if (dump::is_cuhang_thread(native::read_task_name(tid))) continue;
     if (const auto usage = native::read_usage(tid)) threads_[tid] = {*usage, *usage};
   }
 }

@@ -15,8 +15,6 @@ namespace {
 using dump::Dump;
 using End = Trail::End;
 
-// A busy program also waits for its loader or a lock now and then.
-constexpr double least_idle_time = 1;
 constexpr std::size_t most_dead_children = 3;
 
 std::optional<std::int64_t> lock_owner(const Actor& actor) {

@@ -7,6 +7,9 @@
 
 namespace cuhang::diagnose {
 
+// In seconds. A busy program also waits for its loader or a lock now and then.
+inline constexpr double least_idle_time = 1;
+
 // For a dump in which the GPU is idle. With `must_explain`, the user has said that the program should be busy, so a
 // wait that is ordinarily healthy counts too.
 std::optional<dump::Verdict> host_stall(const dump::Dump& dump, bool must_explain);

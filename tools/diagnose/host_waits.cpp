@@ -120,7 +120,7 @@ class Tracker {
 
  private:
   void add(const Thread& thread, const dump::Child* child) {
-    if (!thread.name.starts_with("cuhang-") || &thread == dump_.threads.data())
+    if (!dump::is_cuhang_thread(thread.name) || &thread == dump_.threads.data())
       actors_.push_back(actor_of(dump_, thread, child));
   }
 

@@ -25,6 +25,8 @@ Place user_place(const Code& code, std::optional<std::size_t> stack);
 // The runtime call that the stack went through, such as cudaMemcpy, or else `intercepted`.
 std::string user_call(const Code& code, std::optional<std::size_t> stack, const std::string& intercepted);
 
+inline bool is_cuhang_thread(const std::string& name) { return name.starts_with("cuhang-"); }
+
 // cuBLAS, cuDNN and the like, by their file's name.
 bool is_vendor_library(const std::string& name);
 

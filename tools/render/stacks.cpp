@@ -136,7 +136,7 @@ Groups group_threads(const std::vector<Thread>& threads, bool verbose) {
   Groups groups;
   std::map<Likeness, std::size_t> group_numbers;
   for (const Thread& thread : threads) {
-    if (!verbose && thread.name.starts_with("cuhang-") && !thread.call) continue;
+    if (!verbose && dump::is_cuhang_thread(thread.name) && !thread.call) continue;
     const auto [found, added] = group_numbers.try_emplace(likeness_of(thread, verbose), groups.size());
     (added ? groups.emplace_back() : groups[found->second]).push_back(&thread);
   }
