@@ -1,7 +1,10 @@
+unit_sources = files(
+  'cause_test.cpp', 'host_test.cpp', 'json_test.cpp', 'names_test.cpp', 'report_test.cpp', 'shim_test.cpp',
+  'verdict_test.cpp',
+)
 unit_test = executable(
   'unit_test',
-  'cause_test.cpp', 'host_test.cpp', 'json_test.cpp', 'names_test.cpp', 'report_test.cpp', 'shim_test.cpp',
-  'verdict_test.cpp', '../../shim/recorder/store.cpp',
+  unit_sources, '../../shim/recorder/store.cpp',
   cpp_args: '-DSTORED_DUMPS="@0@"'.format(meson.current_source_dir() / 'dumps'),
   dependencies: [gtest_dep, dependency('nlohmann_json'), diagnose_dep, render_dep, collect_dep, fat_binary_dep],
   override_options: ['optimization=0'],

@@ -1,9 +1,8 @@
+diagnose_sources = files(
+  'diagnose.cpp', 'failures.cpp', 'host.cpp', 'host_waits.cpp', 'kernel_rules.cpp', 'notes.cpp', 'rules.cpp',
+  'stalls.cpp', 'wait_rules.cpp', 'waits.cpp', 'wording.cpp',
+)
 diagnose_dep = declare_dependency(
   dependencies: dump_dep,
-  link_with: static_library(
-    'diagnose',
-    'diagnose.cpp', 'failures.cpp', 'host.cpp', 'host_waits.cpp', 'kernel_rules.cpp', 'notes.cpp', 'rules.cpp',
-    'stalls.cpp', 'wait_rules.cpp', 'waits.cpp', 'wording.cpp',
-    dependencies: dump_dep,
-  ),
+  link_with: static_library('diagnose', diagnose_sources, dependencies: dump_dep),
 )

@@ -2,7 +2,6 @@
 // Times are seconds since the process's record began. docs/dump.schema.json describes the JSON form.
 #pragma once
 
-#include <array>
 #include <cstdint>
 #include <map>
 #include <optional>
@@ -10,104 +9,12 @@
 #include <vector>
 
 #include "dump/code.hpp"
-#include "record/kinds.hpp"
+#include "dump/ranks.hpp"
+#include "dump/work.hpp"
 
 namespace cuhang::dump {
 
 inline constexpr int schema_version = 1;
-
-// A place in a stream: its operations are numbered from 1.
-struct Position {
-  std::uint64_t stream = 0;
-  std::uint64_t sequence = 0;
-
-  bool operator==(const Position&) const = default;
-};
-
-struct Argument {
-  std::string name;
-  std::string value;
-};
-
-using record::Action;
-using record::StreamKind;
-
-struct Call {
-  std::string name;
-  Action action = Action::other;
-  std::vector<Argument> arguments;
-  std::string kernel;
-  double began_at = 0;
-  std::optional<double> ended_at;
-  std::optional<std::int64_t> result;
-  std::uint64_t repeats = 1;             // Identical queries in a row stand once.
-  std::optional<Position> waits_for;     // Known for a call on a stream or event.
-  std::optional<std::uint64_t> context;  // Known for a call that may wait for a whole context.
-};
-
-// `waiting`: its turn has come, and it is known not to have started.
-// `first`: all before it in its stream has finished, but it may still wait for another stream. `started`: it does not.
-// `unknown`: no marker tells; of several such operations at the head of a stream, any may be the one that runs.
-enum class Progress { finished, started, first, waiting, queued, unknown };
-
-struct Launch {
-  std::array<std::uint32_t, 3> grid{};
-  std::array<std::uint32_t, 3> block{};
-  std::uint32_t shared_bytes = 0;
-  std::optional<std::uint32_t> blocks_that_fit;  // On the whole GPU at one time. Asked only of a kernel that runs long.
-};
-
-// Of all launches of one kernel.
-struct History {
-  std::uint64_t finished = 0;
-  double longest = 0;  // None of those ran for longer.
-};
-
-struct Operation {
-  std::uint64_t sequence = 0;
-  Action action = Action::kernel;
-  Progress progress = Progress::queued;
-  std::string name;  // The kernel, or else the call.
-  std::string call;  // The outermost intercepted call that queued it.
-  std::vector<Argument> arguments;
-  std::optional<Launch> launch;
-  std::optional<History> history;
-  std::vector<std::string> ranges;  // The NVTX ranges that it was queued in, outermost first.
-  std::int64_t thread = 0;
-  double queued_at = 0;
-  std::optional<std::size_t> stack;
-  std::optional<std::size_t> python_stack;  // If its own thread ran no Python: where Python had last queued work.
-  std::optional<Position> waits_for;        // The event record that an event wait refers to.
-  std::uint64_t legacy_sequence = 0;        // On a stream that synchronises with the legacy one: how far that had got.
-  std::uint64_t dropped_before = 0;         // Operations just before this one that the record had no room for.
-};
-
-// A thread that keeps asking whether work has finished.
-struct Poll {
-  std::int64_t thread = 0;
-  std::string call;
-  std::uint64_t sequence = 0;
-  double first_at = 0;
-  double last_at = 0;
-  bool of_stream = false;  // It asks about the stream itself, and not about an event.
-};
-
-struct Stream {
-  std::uint64_t id = 0;
-  StreamKind kind = StreamKind::legacy;
-  std::string handle;
-  std::string name;
-  std::uint64_t context = 0;
-  int device = 0;
-  bool destroyed = false;
-  std::uint64_t queued = 0;
-  std::uint64_t finished = 0;
-  double advanced_at = 0;             // When `finished` was last seen to grow.
-  double checked_at = 0;              // When it last answered that it has unfinished work.
-  std::optional<std::int64_t> error;  // What it answers since a fault.
-  std::optional<Poll> poll;
-  std::vector<Operation> operations;  // The last few finished ones, then all others.
-};
 
 // From several looks at a thread. `polling`: it keeps waking and going back to sleep in one place.
 enum class Motion { unknown, blocked, polling, spinning, moving };
@@ -159,6 +66,15 @@ struct Driver {
 
 enum class ProcessState { running, stopped, ended };
 
+// What a process has used since it started.
+struct Usage {
+  double at = 0;
+  double cpu_seconds = 0;
+  std::uint64_t resident_bytes = 0;
+  std::uint64_t read_bytes = 0;
+  std::uint64_t written_bytes = 0;
+};
+
 struct Process {
   std::int64_t pid = 0;
   std::string name;
@@ -171,9 +87,10 @@ struct Process {
   bool exiting = false;
   bool recorded = false;  // False without the library, or before the first intercepted call.
   std::string record_began;
-  double resumed_at = 0;  // When it last came back from being stopped or frozen.
-  double active_at = 0;   // When it last queued work, or work last finished.
-  double worked_at = 0;   // When a kernel, copy or the like was last seen to finish.
+  double resumed_at = 0;     // When it last came back from being stopped or frozen.
+  double active_at = 0;      // When it last queued work, or work last finished.
+  double worked_at = 0;      // When a kernel, copy or the like was last seen to finish.
+  std::vector<Usage> usage;  // At several looks during this stall, oldest first.
 };
 
 // A descendant of the process.
@@ -238,7 +155,8 @@ struct Counts {
 };
 
 // `stall` covers CUHANG_IDLE_TIMEOUT too. `interrupt` is Ctrl-C, or the end of a process that was waiting.
-enum class Trigger { stall, request, interrupt, failure };
+// `peer`: another process of its job has stalled.
+enum class Trigger { stall, request, interrupt, failure, peer };
 
 struct Dump {
   std::string cuhang_version;
@@ -247,11 +165,14 @@ struct Dump {
   double taken_at = 0;
   std::optional<double> recovered_at;  // The rest of the dump still describes the stall.
   Process process;
+  std::optional<Job> job;
   Settings settings;
   Driver driver;
   std::vector<Gpu> gpus;
   std::vector<Thread> threads;
   std::vector<Stream> streams;
+  std::vector<Graph> graphs;
+  std::vector<Communicator> communicators;
   std::vector<Capture> captures;
   std::vector<Failure> failures;
   std::vector<Child> children;

@@ -39,10 +39,12 @@ void fields(Launch& self, auto visit) { FIELD(grid), FIELD(block), FIELD(shared_
 
 void fields(History& self, auto visit) { FIELD(finished), FIELD(longest); }
 
+void fields(Replay& self, auto visit) { FIELD(graph), FIELD(number); }
+
 void fields(Operation& self, auto visit) {
   FIELD(sequence), FIELD(action), FIELD(progress), visit("name", Always{self.name}), FIELD(call), FIELD(arguments),
-      FIELD(launch), FIELD(history), FIELD(ranges), FIELD(thread), FIELD(queued_at), FIELD(stack), FIELD(python_stack),
-      FIELD(waits_for), FIELD(legacy_sequence), FIELD(dropped_before);
+      FIELD(launch), FIELD(history), FIELD(replay), FIELD(ranges), FIELD(thread), FIELD(queued_at), FIELD(stack),
+      FIELD(python_stack), FIELD(waits_for), FIELD(legacy_sequence), FIELD(dropped_before);
 }
 
 void fields(Poll& self, auto visit) {
@@ -52,6 +54,30 @@ void fields(Poll& self, auto visit) {
 void fields(Stream& self, auto visit) {
   FIELD(id), FIELD(kind), FIELD(handle), FIELD(name), FIELD(context), FIELD(device), FIELD(destroyed), FIELD(queued),
       FIELD(finished), FIELD(advanced_at), FIELD(checked_at), FIELD(error), FIELD(poll), FIELD(operations);
+}
+
+void fields(GraphNode& self, auto visit) {
+  FIELD(action), FIELD(name), FIELD(launch), FIELD(depth), FIELD(updated), FIELD(disabled);
+}
+
+void fields(Graph& self, auto visit) {
+  FIELD(id), FIELD(captured), FIELD(stack), FIELD(replays), FIELD(nodes), FIELD(unlisted_nodes);
+}
+
+void fields(Job& self, auto visit) {
+  FIELD(id), FIELD(launcher), FIELD(rank), FIELD(size), FIELD(restart), FIELD(stall);
+}
+
+void fields(Exchange& self, auto visit) {
+  FIELD(sequence), FIELD(operation), FIELD(count), FIELD(type), FIELD(reduction), FIELD(root), FIELD(peer),
+      FIELD(group), FIELD(position), FIELD(replayed), FIELD(finished), FIELD(thread), FIELD(queued_at), FIELD(stack);
+}
+
+void fields(Peer& self, auto visit) { FIELD(rank), FIELD(sends), FIELD(receives); }
+
+void fields(Communicator& self, auto visit) {
+  FIELD(id), FIELD(parent), FIELD(rank), FIELD(size), FIELD(device), FIELD(membership), FIELD(call), FIELD(thread),
+      FIELD(changed_at), FIELD(stack), FIELD(error), FIELD(collectives), FIELD(peers), FIELD(exchanges);
 }
 
 void fields(Lock& self, auto visit) { FIELD(kind), FIELD(name), FIELD(owner); }
@@ -69,9 +95,14 @@ void fields(Gpu& self, auto visit) {
 
 void fields(Driver& self, auto visit) { FIELD(cuda_version), FIELD(library), FIELD(kernel_module); }
 
+void fields(Usage& self, auto visit) {
+  FIELD(at), FIELD(cpu_seconds), FIELD(resident_bytes), FIELD(read_bytes), FIELD(written_bytes);
+}
+
 void fields(Process& self, auto visit) {
   FIELD(pid), FIELD(name), FIELD(command), FIELD(host), FIELD(system), FIELD(python), FIELD(state), FIELD(test),
-      FIELD(exiting), FIELD(recorded), FIELD(record_began), FIELD(resumed_at), FIELD(active_at), FIELD(worked_at);
+      FIELD(exiting), FIELD(recorded), FIELD(record_began), FIELD(resumed_at), FIELD(active_at), FIELD(worked_at),
+      FIELD(usage);
 }
 
 void fields(Child& self, auto visit) {
@@ -103,16 +134,16 @@ void fields(Counts& self, auto visit) {
 }
 
 void fields(Dump& self, auto visit) {
-  FIELD(cuhang_version), FIELD(trigger), FIELD(taken), FIELD(taken_at), FIELD(recovered_at), FIELD(process),
-      FIELD(settings), FIELD(driver), FIELD(gpus), FIELD(threads), FIELD(streams), FIELD(captures), FIELD(failures),
-      FIELD(children), FIELD(counts), FIELD(gaps), FIELD(code);
+  FIELD(cuhang_version), FIELD(trigger), FIELD(taken), FIELD(taken_at), FIELD(recovered_at), FIELD(process), FIELD(job),
+      FIELD(settings), FIELD(driver), FIELD(gpus), FIELD(threads), FIELD(streams), FIELD(graphs), FIELD(communicators),
+      FIELD(captures), FIELD(failures), FIELD(children), FIELD(counts), FIELD(gaps), FIELD(code);
 }
 
 void fields(Waiter& self, auto visit) { FIELD(thread), FIELD(call), FIELD(polls), FIELD(since); }
 
 void fields(Verdict& self, auto visit) {
   FIELD(kind), FIELD(state), visit("culprit", Always{self.culprit}), FIELD(summary), FIELD(stuck_for),
-      FIELD(operations), FIELD(failure), FIELD(waiters), FIELD(chain), FIELD(notes), FIELD(advice);
+      FIELD(operations), FIELD(failure), FIELD(waiters), FIELD(chain), FIELD(notes), FIELD(advice), FIELD(ranks);
 }
 
 #undef FIELD

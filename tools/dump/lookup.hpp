@@ -16,6 +16,7 @@ const T* find_by(const std::vector<T>& all, Key T::*member, std::type_identity_t
 
 inline const Stream* find_stream(const Dump& dump, std::uint64_t id) { return find_by(dump.streams, &Stream::id, id); }
 inline const Thread* find_thread(const Dump& dump, std::int64_t id) { return find_by(dump.threads, &Thread::id, id); }
+inline const Graph* find_graph(const Dump& dump, std::uint64_t id) { return find_by(dump.graphs, &Graph::id, id); }
 
 // The listed operations that come after that sequence number.
 inline std::span<const Operation> operations_after(const Stream& stream, std::uint64_t sequence) {
@@ -41,6 +42,11 @@ inline bool names_function(const Operation& operation) {
 void for_each_site(Dump& dump, auto visit) {
   for (Stream& stream : dump.streams) {
     for (Operation& operation : stream.operations) visit(operation.stack), visit(operation.python_stack);
+  }
+  for (Graph& graph : dump.graphs) visit(graph.stack);
+  for (Communicator& communicator : dump.communicators) {
+    visit(communicator.stack);
+    for (Exchange& exchange : communicator.exchanges) visit(exchange.stack);
   }
   for (Capture& capture : dump.captures) visit(capture.stack);
   for (Failure& failure : dump.failures) visit(failure.stack);

@@ -1,8 +1,11 @@
+dump_sources = files(
+  'files.cpp', 'json.cpp', 'names.cpp', 'owners.cpp',
+)
 dump_dep = declare_dependency(
   include_directories: root_includes,
   dependencies: fmt_dep,
   link_with: static_library(
-    'dump', 'files.cpp', 'json.cpp', 'names.cpp', 'owners.cpp',
+    'dump', dump_sources,
     include_directories: root_includes,
     dependencies: [fmt_dep, dependency('nlohmann_json')],
   ),

@@ -9,7 +9,11 @@
 namespace cuhang::dump {
 
 enum class Kind {
+  crash,
   gpu_fault,
+  collective_mismatch,
+  rank_missing,
+  collective_stuck,
   gil_deadlock,
   host_callback,
   stream_wait,
@@ -17,13 +21,14 @@ enum class Kind {
   lazy_load,
   kernel_stuck,
   capture_open,
+  compiling,
   driver_call_stuck,
   call_failed,
   host_stall,
   healthy,
   unknown
 };
-enum class State { stuck, recovered, failed, ok };
+enum class State { stuck, slow, recovered, failed, ok };
 
 struct Waiter {
   std::int64_t thread = 0;
@@ -44,6 +49,7 @@ struct Verdict {
   std::vector<std::string> chain;  // Who waits for whom, a sentence for each step.
   std::vector<std::string> notes;
   std::string advice;
+  std::vector<int> ranks;  // The culprits in a job.
 };
 
 }  // namespace cuhang::dump

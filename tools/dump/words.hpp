@@ -20,19 +20,20 @@ constexpr auto words_of(Action /*type*/) {
                   "host_function", "event_record", "event_wait", "value_wait", "value_write");
 }
 constexpr auto words_of(StreamKind /*type*/) { return in_order("legacy", "per_thread", "blocking", "non_blocking"); }
+constexpr auto words_of(Language /*type*/) { return in_order("native", "python"); }
 constexpr auto words_of(Progress /*type*/) {
   return in_order("finished", "started", "first", "waiting", "queued", "unknown");
 }
+constexpr auto words_of(Membership /*type*/) { return in_order("joining", "member", "leaving", "left"); }
 constexpr auto words_of(Motion /*type*/) { return in_order("unknown", "blocked", "polling", "spinning", "moving"); }
-constexpr auto words_of(Language /*type*/) { return in_order("native", "python"); }
 constexpr auto words_of(ProcessState /*type*/) { return in_order("running", "stopped", "ended"); }
-constexpr auto words_of(Trigger /*type*/) { return in_order("stall", "request", "interrupt", "failure"); }
+constexpr auto words_of(Trigger /*type*/) { return in_order("stall", "request", "interrupt", "failure", "peer"); }
 constexpr auto words_of(Kind /*type*/) {
-  return in_order("gpu_fault", "gil_deadlock", "host_callback", "stream_wait", "implicit_sync", "lazy_load",
-                  "kernel_stuck", "capture_open", "driver_call_stuck", "call_failed", "host_stall", "healthy",
-                  "unknown");
+  return in_order("crash", "gpu_fault", "collective_mismatch", "rank_missing", "collective_stuck", "gil_deadlock",
+                  "host_callback", "stream_wait", "implicit_sync", "lazy_load", "kernel_stuck", "capture_open",
+                  "compiling", "driver_call_stuck", "call_failed", "host_stall", "healthy", "unknown");
 }
-constexpr auto words_of(State /*type*/) { return in_order("stuck", "recovered", "failed", "ok"); }
+constexpr auto words_of(State /*type*/) { return in_order("stuck", "slow", "recovered", "failed", "ok"); }
 
 template <class Enum>
 constexpr std::string_view word_for(Enum value) {
