@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "dump/code.hpp"
+#include "dump/machine.hpp"
 #include "dump/ranks.hpp"
 #include "dump/work.hpp"
 
@@ -168,6 +169,7 @@ struct Dump {
   std::optional<Job> job;
   Settings settings;
   Driver driver;
+  std::optional<Machine> machine;
   std::vector<Gpu> gpus;
   std::vector<Thread> threads;
   std::vector<Stream> streams;

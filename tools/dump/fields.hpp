@@ -26,6 +26,19 @@ void fields(Frame& self, auto visit) {
 
 void fields(Code& self, auto visit) { FIELD(modules), FIELD(frames), FIELD(stacks); }
 
+void fields(Card& self, auto visit) { FIELD(pci_bus), FIELD(pci_id), FIELD(bound_to); }
+
+void fields(KernelMessage& self, auto visit) { FIELD(age), FIELD(xid), FIELD(pci_bus), FIELD(text); }
+
+void fields(KernelStack& self, auto visit) { FIELD(thread), FIELD(functions); }
+
+void fields(DriverMessage& self, auto visit) { FIELD(at), FIELD(text); }
+
+void fields(Machine& self, auto visit) {
+  FIELD(distribution), FIELD(board), FIELD(firmware), FIELD(module_build), FIELD(cards), FIELD(kernel_log),
+      FIELD(kernel_messages), FIELD(kernel_stacks), FIELD(driver_log), FIELD(driver_messages);
+}
+
 void fields(Position& self, auto visit) { FIELD(stream), FIELD(sequence); }
 
 void fields(Argument& self, auto visit) { FIELD(name), visit("value", Always{self.value}); }
@@ -135,8 +148,8 @@ void fields(Counts& self, auto visit) {
 
 void fields(Dump& self, auto visit) {
   FIELD(cuhang_version), FIELD(trigger), FIELD(taken), FIELD(taken_at), FIELD(recovered_at), FIELD(process), FIELD(job),
-      FIELD(settings), FIELD(driver), FIELD(gpus), FIELD(threads), FIELD(streams), FIELD(graphs), FIELD(communicators),
-      FIELD(captures), FIELD(failures), FIELD(children), FIELD(counts), FIELD(gaps), FIELD(code);
+      FIELD(settings), FIELD(driver), FIELD(machine), FIELD(gpus), FIELD(threads), FIELD(streams), FIELD(graphs),
+      FIELD(communicators), FIELD(captures), FIELD(failures), FIELD(children), FIELD(counts), FIELD(gaps), FIELD(code);
 }
 
 void fields(Waiter& self, auto visit) { FIELD(thread), FIELD(call), FIELD(polls), FIELD(since); }

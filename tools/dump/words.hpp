@@ -21,6 +21,7 @@ constexpr auto words_of(Action /*type*/) {
 }
 constexpr auto words_of(StreamKind /*type*/) { return in_order("legacy", "per_thread", "blocking", "non_blocking"); }
 constexpr auto words_of(Language /*type*/) { return in_order("native", "python"); }
+constexpr auto words_of(Access /*type*/) { return in_order("read", "denied", "absent"); }
 constexpr auto words_of(Progress /*type*/) {
   return in_order("finished", "started", "first", "waiting", "queued", "unknown");
 }
