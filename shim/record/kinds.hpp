@@ -11,6 +11,7 @@ enum class Action : std::uint8_t {
   allocate,
   free,
   load,
+  compile,
   sync,
   query,
   kernel,
@@ -24,6 +25,9 @@ enum class Action : std::uint8_t {
   value_wait,
   value_write,
 };
+
+// `program` is a process of its own, such as ptxas. The others run inside the program.
+enum class Compiler : std::uint8_t { program, nvrtc, nvjitlink, opencl, ptx_jit, triton };
 
 enum class StreamKind : std::uint8_t { legacy, per_thread, blocking, non_blocking };
 

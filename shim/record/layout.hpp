@@ -24,6 +24,7 @@ inline constexpr std::size_t max_streams = 1400;
 inline constexpr std::size_t max_operations = 4096;
 inline constexpr std::size_t max_captures = 8;
 inline constexpr std::size_t max_failures = 16;
+inline constexpr std::size_t max_compilations = 8;
 inline constexpr std::size_t calls_per_thread = 12;
 inline constexpr std::size_t finished_per_stream = 8;  // How many finished operations stay, while there is room.
 
@@ -31,7 +32,7 @@ inline constexpr std::size_t finished_per_stream = 8;  // How many finished oper
 using Ref = std::uint32_t;
 
 inline constexpr std::size_t granule = 16;
-inline constexpr std::size_t store_granules = 35 * 1024;
+inline constexpr std::size_t store_granules = 34 * 1024;
 constexpr std::size_t granule_of(Ref ref) { return ref & 0xffffU; }
 
 // Heads each entry of the store. `links` refs follow, then the content:
@@ -190,6 +191,32 @@ struct Failure {
   KernelLimits limits;
 };
 
+struct Input {
+  std::uint64_t bytes;
+  std::uint64_t hash;
+  std::array<char, 64> name;
+};
+
+// Of a call in flight.
+struct Compilation {
+  std::int32_t thread;  // Zero for a free slot.
+  Nanoseconds call_began_at;
+  Input input;
+  std::array<char, 416> options;  // Each ended by a zero.
+};
+
+// Written by a compiler's signal handler.
+struct Crash {
+  std::int32_t signal;  // Written last.
+  std::int32_t code;
+  std::int32_t sender;
+  std::int32_t thread;
+  std::uint32_t reported;
+  std::uint64_t fault_address;
+  std::uint64_t stack_pointer;
+  std::array<std::uint64_t, 96> addresses;  // Innermost first, each inside its instruction, and then zeros.
+};
+
 struct Gpu {
   std::array<char, 96> name;
   std::array<std::uint8_t, 16> uuid;
@@ -248,6 +275,8 @@ struct Requests {
   std::uint32_t failures_handled;
   std::uint32_t failures_told;
   std::uint32_t early_looks;
+  std::uint32_t slow_stalls;  // That have ended. They do not count among `stalls`.
+  Nanoseconds longest_slow;
   Nanoseconds next_early_look_at;
   Nanoseconds next_look_at;  // No stall can be due before then.
   Nanoseconds longest_recovered;
@@ -264,6 +293,7 @@ struct Header {
   std::uint32_t threads_used;  // No slot from here on was ever taken.
   std::uint32_t streams_used;
   std::uint32_t failures_used;
+  bool is_compiler;  // The process is one of CUDA's.
   Counts counts;
   Pulse pulse;
   Requests requests;
@@ -279,6 +309,8 @@ struct Record {
   std::array<char, 26 * 1024> call_types;  // A line per type: NAME ACTION NAME:TYPE...
   std::array<Capture, max_captures> captures;
   std::array<Failure, max_failures> failures;
+  std::array<Compilation, max_compilations> compilations;
+  Crash crash;
   std::array<Gpu, max_gpus> gpus;
   std::array<Thread, max_threads> threads;
   std::array<Stream, max_streams> streams;

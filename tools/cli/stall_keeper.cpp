@@ -6,6 +6,7 @@
 
 #include "cli/log.hpp"
 #include "cli/output.hpp"
+#include "collect/history.hpp"
 #include "collect/stacks.hpp"
 #include "collect/surroundings.hpp"
 #include "diagnose/diagnose.hpp"
@@ -26,6 +27,10 @@ std::string label(std::uint32_t number) { return fmt::format("stall{}", number);
 
 std::string subject_of(const dump::Verdict& verdict) {
   return fmt::format("{} {}", dump::word_for(verdict.kind), verdict.culprit);
+}
+
+void keep_longest(record::Nanoseconds& longest, double lasted) {
+  record::store(longest, std::max(record::load(longest), static_cast<record::Nanoseconds>(lasted * 1e9)));
 }
 
 }  // namespace
@@ -49,10 +54,15 @@ StallKeeper::Outcome StallKeeper::observe(collect::Reading reading) {
   const bool is_ending = std::exchange(had_waiters_, !glance.waiters.empty()) && glance.waiters.empty();
   if (is_ending && !fatal) return Outcome::go_on;
   const bool changed = reports_ < most_reports && subject_of(glance) != subject_;
-  if (!fatal && !changed && reading.dump.taken_at < refresh_at_ && !(telling && reports_ == 0)) return Outcome::go_on;
+  const bool untold = telling && reports_ == 0 && !told_calmly_;
+  if (!fatal && !changed && reading.dump.taken_at < refresh_at_ && !untold) return Outcome::go_on;
   subject_ = subject_of(glance);
   refresh(std::move(reading));
-  if (telling) tell(fatal ? 0 : pid_);
+  if (is_slow_ && !fatal) {
+    if (is_worth_telling(stuck_for)) tell_calmly();
+    return Outcome::go_on;
+  }
+  if (fatal || is_worth_telling(stuck_for)) tell(fatal ? 0 : pid_);
   if (!fatal) return Outcome::go_on;
   say(LogLevel::error, fmt::format("ending {} with status 124: CUHANG_KILL_AFTER is {}",
                                    render::process_title(dump_->process), dump::duration_text(*kill_after)));
@@ -71,8 +81,11 @@ void StallKeeper::refresh(collect::Reading reading) {
   const auto has_stack = [](const dump::Thread& thread) { return thread.stack.has_value(); };
   if (!first && std::ranges::none_of(fresh.threads, has_stack) && std::ranges::any_of(dump_->threads, has_stack))
     return;
+  if (!first) collect::carry_history(*dump_, fresh);
   save(dump_.emplace(std::move(fresh)));
-  if (first && number_ > dumps_kept) shelf_.discard(*dump_, label(number_ - dumps_kept));
+  is_slow_ = diagnose::diagnose(*dump_).state == dump::State::slow;
+  if (!is_slow_ && !std::exchange(was_stuck_, true) && number_ > dumps_kept)
+    shelf_.discard(*dump_, label(number_ - dumps_kept));
 }
 
 void StallKeeper::save(const dump::Dump& dump) {
@@ -85,8 +98,9 @@ void StallKeeper::save(const dump::Dump& dump) {
 
 // A job that stalls at every checkpoint would otherwise bury the real hang under its reports.
 bool StallKeeper::is_worth_telling(double stuck_for) const {
-  return number_ <= stalls_always_told ||
-         stuck_for > 1.5 * collect::to_seconds(record::load(requests_.longest_recovered));
+  const std::uint32_t number = is_slow_ ? record::load(requests_.slow_stalls) + 1 : number_;
+  const record::Nanoseconds longest = record::load(is_slow_ ? requests_.longest_slow : requests_.longest_recovered);
+  return number <= stalls_always_told || stuck_for > 1.5 * collect::to_seconds(longest);
 }
 
 void StallKeeper::tell(pid_t pid_to_attach_to) {
@@ -100,16 +114,35 @@ void StallKeeper::tell(pid_t pid_to_attach_to) {
   announce(LogLevel::error, render::report(*dump_, verdict, render::Detail::brief, footer));
 }
 
+void StallKeeper::tell_calmly() {
+  if (std::exchange(told_calmly_, true)) return;
+  const dump::Verdict verdict = diagnose::diagnose(*dump_);
+  const auto footer = footer_for(*dump_, verdict, path_, 0, "", render::Detail::full);
+  say(LogLevel::warn, render::calm_line(*dump_, verdict, footer.dump_path));
+}
+
+// It gives its number back, so that slow stretches use up neither the dumps nor the reports of real stalls.
+void StallKeeper::forget_slowness(double lasted) {
+  shelf_.discard(*dump_, label(number_));
+  std::error_code not_empty;
+  std::filesystem::remove(path_.parent_path(), not_empty);
+  record::store(requests_.stalls, number_ - 1);
+  record::add(requests_.slow_stalls, 1);
+  keep_longest(requests_.longest_slow, lasted);
+  say(told_calmly_ ? LogLevel::warn : LogLevel::info,
+      fmt::format("{} has got past that after {}", render::process_title(dump_->process), dump::duration_text(lasted)));
+}
+
 void StallKeeper::recover(double time) {
   if (!dump_) return;
+  if (!was_stuck_) return forget_slowness(diagnose::diagnose(*dump_).stuck_for + time - dump_->taken_at);
   dump_->recovered_at = time;
   save(*dump_);
   const double lasted = diagnose::diagnose(*dump_).stuck_for;
-  record::store(requests_.longest_recovered,
-                std::max(record::load(requests_.longest_recovered), static_cast<record::Nanoseconds>(lasted * 1e9)));
+  keep_longest(requests_.longest_recovered, lasted);
   const char* outlook =
       number_ == stalls_always_told ? "; from now on only a longer stall is reported here, though each is dumped" : "";
-  say(reports_ != 0 ? LogLevel::error : LogLevel::info,
+  say(reports_ != 0 || told_calmly_ ? LogLevel::error : LogLevel::info,
       fmt::format("{} has recovered after {}{}", render::process_title(dump_->process), dump::duration_text(lasted),
                   outlook));
 }

@@ -16,6 +16,7 @@ class StallKeeper {
   // Saves and reports when the stall is new or has changed, and saves again at growing intervals.
   Outcome observe(collect::Reading reading);
 
+  // A stall that was only ever slow leaves no file.
   void recover(double time);
 
  private:
@@ -23,6 +24,8 @@ class StallKeeper {
   void save(const dump::Dump& dump);
   [[nodiscard]] bool is_worth_telling(double stuck_for) const;
   void tell(pid_t pid_to_attach_to);
+  void tell_calmly();
+  void forget_slowness(double lasted);
 
   record::Requests& requests_;
   pid_t pid_;
@@ -35,6 +38,9 @@ class StallKeeper {
   unsigned reports_ = 0;
   double refresh_at_ = 0;
   double interval_ = 0;
+  bool is_slow_ = false;
+  bool was_stuck_ = false;  // At any refresh.
+  bool told_calmly_ = false;
   bool had_waiters_ = false;
   bool save_failed_ = false;
 };

@@ -7,6 +7,7 @@
 
 #include "collect/motion.hpp"
 #include "collect/native/family.hpp"
+#include "collect/native/usage.hpp"
 #include "collect/python/merge.hpp"
 #include "collect/python/pytest.hpp"
 #include "dump/lookup.hpp"
@@ -70,10 +71,17 @@ Survey::Survey(const dump::Dump& dump, pid_t pid) {
     subjects_.push_back({id, Watch(id)});
   }
   test_ = python::current_test(pid);
+  const auto began = Clock::now();
+  note_usage(pid, dump.taken_at);
   watch(short_window, looks_in_short_window);
   if (!brief && (!children_.empty() || subjects_.front().watch.is_stirring(long_window)))
     watch(long_window, looks_in_long_window);
+  note_usage(pid, dump.taken_at + std::chrono::duration<double>(Clock::now() - began).count());
   take_snapshots();
+}
+
+void Survey::note_usage(pid_t pid, double at) {
+  if (const auto usage = native::usage_of(pid)) usage_.emplace_back(*usage).at = at;
 }
 
 void Survey::watch(std::chrono::milliseconds window, int looks) {
@@ -133,6 +141,7 @@ void Survey::write(dump::Dump& dump, const Naming& naming) const {
   const Subject& process = subjects_.front();
   dump.process.python = process.interpreter.version;
   dump.process.test = test_;
+  dump.process.usage = usage_;
   if (!process.interpreter.note.empty()) dump.gaps.push_back(process.interpreter.note);
   std::vector<dump::Thread> recorded = std::exchange(dump.threads, threads_of(process, naming));
   add_recorded(dump.threads, std::move(recorded));

@@ -39,12 +39,14 @@ class Survey {
   };
 
   void watch(std::chrono::milliseconds window, int looks);
+  void note_usage(pid_t pid, double at);
   void take_snapshots();
   static std::vector<dump::Thread> threads_of(const Subject& subject, const Naming& naming);
 
   std::vector<dump::Child> children_;
   std::vector<Subject> subjects_;  // The process, then one for each child.
   std::string test_;
+  std::vector<dump::Usage> usage_;  // Before and after the watch.
 };
 
 }  // namespace cuhang::collect

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "dump/code.hpp"
+#include "dump/compilers.hpp"
 #include "dump/machine.hpp"
 #include "dump/ranks.hpp"
 #include "dump/work.hpp"
@@ -88,10 +89,11 @@ struct Process {
   bool exiting = false;
   bool recorded = false;  // False without the library, or before the first intercepted call.
   std::string record_began;
-  double resumed_at = 0;     // When it last came back from being stopped or frozen.
-  double active_at = 0;      // When it last queued work, or work last finished.
-  double worked_at = 0;      // When a kernel, copy or the like was last seen to finish.
-  std::vector<Usage> usage;  // At several looks during this stall, oldest first.
+  double resumed_at = 0;                // When it last came back from being stopped or frozen.
+  double active_at = 0;                 // When it last queued work, or work last finished.
+  double worked_at = 0;                 // When a kernel, copy or the like was last seen to finish.
+  std::vector<Usage> usage;             // At several looks during this stall, oldest first.
+  std::vector<std::string> started_by;  // For one of CUDA's compilers: its parent, that one's parent, and so on.
 };
 
 // A descendant of the process.
@@ -178,6 +180,8 @@ struct Dump {
   std::vector<Capture> captures;
   std::vector<Failure> failures;
   std::vector<Child> children;
+  std::vector<Compilation> compilations;
+  std::optional<Crash> crash;
   Counts counts;
   std::vector<std::string> gaps;  // What could not be collected, and why.
   Code code;

@@ -26,6 +26,34 @@ void fields(Frame& self, auto visit) {
 
 void fields(Code& self, auto visit) { FIELD(modules), FIELD(frames), FIELD(stacks); }
 
+void fields(Source& self, auto visit) { FIELD(name), FIELD(kernel), FIELD(bytes), FIELD(hash); }
+
+void fields(JitCache& self, auto visit) { FIELD(path), FIELD(problem), FIELD(bytes), FIELD(limit_bytes); }
+
+void fields(Glimpse& self, auto visit) {
+  FIELD(at), FIELD(cpu_seconds), FIELD(resident_bytes), FIELD(samples), FIELD(depth), FIELD(tight), FIELD(stack);
+}
+
+void fields(Compilation& self, auto visit) {
+  FIELD(compiler), FIELD(name), FIELD(pid), FIELD(thread), FIELD(began_at), FIELD(input), FIELD(options),
+      FIELD(architectures), FIELD(cache), FIELD(glimpses);
+}
+
+void fields(Room& self, auto visit) {
+  FIELD(stack_limit_bytes), FIELD(virtual_limit_bytes), FIELD(data_limit_bytes), FIELD(group_limit_bytes),
+      FIELD(virtual_bytes), FIELD(resident_bytes), FIELD(machine_bytes), FIELD(available_bytes), FIELD(free_swap_bytes);
+}
+
+void fields(Fault& self, auto visit) {
+  visit("address", Hexadecimal{self.address}), visit("stack_pointer_address", Hexadecimal{self.stack_pointer_address}),
+      visit("stack_low_address", Hexadecimal{self.stack_low_address}),
+      visit("stack_high_address", Hexadecimal{self.stack_high_address});
+}
+
+void fields(Crash& self, auto visit) {
+  FIELD(signal), FIELD(code), FIELD(sender), FIELD(sender_name), FIELD(fault), FIELD(thread), FIELD(stack), FIELD(room);
+}
+
 void fields(Card& self, auto visit) { FIELD(pci_bus), FIELD(pci_id), FIELD(bound_to); }
 
 void fields(KernelMessage& self, auto visit) { FIELD(age), FIELD(xid), FIELD(pci_bus), FIELD(text); }
@@ -115,7 +143,7 @@ void fields(Usage& self, auto visit) {
 void fields(Process& self, auto visit) {
   FIELD(pid), FIELD(name), FIELD(command), FIELD(host), FIELD(system), FIELD(python), FIELD(state), FIELD(test),
       FIELD(exiting), FIELD(recorded), FIELD(record_began), FIELD(resumed_at), FIELD(active_at), FIELD(worked_at),
-      FIELD(usage);
+      FIELD(usage), FIELD(started_by);
 }
 
 void fields(Child& self, auto visit) {
@@ -149,7 +177,8 @@ void fields(Counts& self, auto visit) {
 void fields(Dump& self, auto visit) {
   FIELD(cuhang_version), FIELD(trigger), FIELD(taken), FIELD(taken_at), FIELD(recovered_at), FIELD(process), FIELD(job),
       FIELD(settings), FIELD(driver), FIELD(machine), FIELD(gpus), FIELD(threads), FIELD(streams), FIELD(graphs),
-      FIELD(communicators), FIELD(captures), FIELD(failures), FIELD(children), FIELD(counts), FIELD(gaps), FIELD(code);
+      FIELD(communicators), FIELD(captures), FIELD(failures), FIELD(children), FIELD(compilations), FIELD(crash),
+      FIELD(counts), FIELD(gaps), FIELD(code);
 }
 
 void fields(Waiter& self, auto visit) { FIELD(thread), FIELD(call), FIELD(polls), FIELD(since); }

@@ -50,6 +50,10 @@ void for_each_site(Dump& dump, auto visit) {
   }
   for (Capture& capture : dump.captures) visit(capture.stack);
   for (Failure& failure : dump.failures) visit(failure.stack);
+  for (Compilation& compilation : dump.compilations) {
+    for (Glimpse& glimpse : compilation.glimpses) visit(glimpse.stack);
+  }
+  if (dump.crash) visit(dump.crash->stack);
 }
 
 // The driver's call if the thread is in one, else the runtime's.

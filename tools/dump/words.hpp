@@ -16,8 +16,11 @@ constexpr auto in_order(Words... words) {
 }
 
 constexpr auto words_of(Action /*type*/) {
-  return in_order("other", "allocate", "free", "load", "sync", "query", "kernel", "graph", "copy", "fill", "memory",
-                  "host_function", "event_record", "event_wait", "value_wait", "value_write");
+  return in_order("other", "allocate", "free", "load", "compile", "sync", "query", "kernel", "graph", "copy", "fill",
+                  "memory", "host_function", "event_record", "event_wait", "value_wait", "value_write");
+}
+constexpr auto words_of(Compiler /*type*/) {
+  return in_order("program", "nvrtc", "nvjitlink", "opencl", "ptx_jit", "triton");
 }
 constexpr auto words_of(StreamKind /*type*/) { return in_order("legacy", "per_thread", "blocking", "non_blocking"); }
 constexpr auto words_of(Language /*type*/) { return in_order("native", "python"); }

@@ -31,6 +31,8 @@ std::string headline(const Dump& dump, const Verdict& verdict) {
     return title + (verdict.kind == dump::Kind::gpu_fault ? " had a fault on the GPU" : " lost work: a launch failed");
   if (verdict.state == dump::State::ok)
     return title + (verdict.kind == dump::Kind::healthy ? " is not stuck" : ": no verdict");
+  if (verdict.state == dump::State::slow)
+    return title + " is slow, not stuck" + (verdict.stuck_for == 0 ? "" : fmt::format(" ({} so far)", time));
   if (verdict.stuck_for == 0) return title + " is stuck";
   const bool ended = dump.process.state == dump::ProcessState::ended;
   return fmt::format("{} {} stuck for {}{}", title, ended ? "had been" : "has been", time,
@@ -167,6 +169,11 @@ void write_evidence(Page& page, const Dump& dump, const Verdict& verdict, bool v
 
 std::string process_title(const dump::Process& process) {
   return fmt::format("{} (pid {})", process.name, process.pid);
+}
+
+std::string calm_line(const Dump& dump, const Verdict& verdict, const std::string& dump_path) {
+  return fmt::format("{}. {}{}", headline(dump, verdict), verdict.summary,
+                     dump_path.empty() ? "" : " Until it ends there is more in " + dump_path);
 }
 
 std::string report(const Dump& dump, const Verdict& verdict, Detail detail, const Footer& footer) {

@@ -27,6 +27,9 @@ struct Footer {
 
 std::string report(const dump::Dump& dump, const dump::Verdict& verdict, Detail detail, const Footer& footer);
 
+// What is said instead of a report while the state is `slow`, without "cuhang: ".
+std::string calm_line(const dump::Dump& dump, const dump::Verdict& verdict, const std::string& dump_path);
+
 // "train.py (pid 4121)".
 std::string process_title(const dump::Process& process);
 

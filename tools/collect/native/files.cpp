@@ -89,6 +89,15 @@ std::optional<std::uint64_t> parse_number(std::string_view text, int base) {
   return number;
 }
 
+std::uint64_t labelled_amount(std::string_view text, std::string_view label) {
+  for (std::string_view line : split(text, '\n')) {
+    if (line.substr(0, line.find(':')) != label) continue;
+    line = trim(line.substr(line.find(':') + 1));
+    return parse_number(line.substr(0, line.find(' ')), 10).value_or(0) * (line.ends_with("kB") ? 1024 : 1);
+  }
+  return 0;
+}
+
 std::string to_hex(std::span<const std::uint8_t> bytes) {
   constexpr std::string_view digits = "0123456789abcdef";
   std::string text;

@@ -49,6 +49,10 @@ std::string proc_path(pid_t pid, std::string_view entry);
 std::vector<std::string_view> split(std::string_view text, char separator);
 std::string_view trim(std::string_view text);
 std::optional<std::uint64_t> parse_number(std::string_view text, int base);
+
+// From a line such as "VmRSS:  120 kB", in bytes. Zero if there is no such line.
+std::uint64_t labelled_amount(std::string_view text, std::string_view label);
+
 std::string to_hex(std::span<const std::uint8_t> bytes);
 
 }  // namespace cuhang::collect::native
