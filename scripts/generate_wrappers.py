@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
-"""Turns the table of calls into the shim's wrappers and its symbol versions.
+"""Turns the tables of calls into the shim's wrappers and its symbol versions.
 
-usage: generate_wrappers.py TABLE WRAPPERS.cpp EXPORTS.map
+usage: generate_wrappers.py TABLE... WRAPPERS.cpp EXPORTS.map
 """
 
 import re
@@ -9,8 +9,6 @@ import sys
 from dataclasses import dataclass, field
 from pathlib import Path
 
-# The symbol version of each major release of the runtime.
-RUNTIMES = {"11": "libcudart.so.11.0", "12": "libcudart.so.12", "13": "libcudart.so.13"}
 TYPES = {
     "ptr": ("void*", 8),
     "size": ("std::uint64_t", 8),
@@ -19,7 +17,8 @@ TYPES = {
     "dim3": ("Dim3", 12),
 }
 NOTED_BYTES = 48
-ROW = re.compile(r"(\w+)(?:\+(pt\w\w))?(?:@([\d,]+))?\(([^)]*)\)(?: (\w+)\((.*)\))?")
+COPIES = 2  # As in LibrarySymbol.
+ROW = re.compile(r"(\w+)(?:\+(pt\w\w))?(?:@([\d.,]+))?\(([^)]*)\)(?: (\w+)\((.*)\))?")
 
 
 @dataclass(frozen=True)
@@ -79,34 +78,43 @@ class Call:
         return " ".join([re.sub(r"^__|_v\d+$", "", self.name), self.action, *noted])
 
 
+@dataclass(frozen=True)
+class Library:
+    mark: str
+    versions: dict[str, str]  # The symbol version of each major release. Both are empty if there are none.
+
+
 @dataclass
 class Table:
+    libraries: dict[str, Library] = field(default_factory=dict)
     calls: list[Call] = field(default_factory=list)
     unwrapped: list[str] = field(default_factory=list)
 
 
-def parse_call(api: str, action: str, line: str) -> Call:
+def parse_call(table: Table, api: str, action: str, line: str) -> Call:
     row = ROW.fullmatch(line)
     if not row:
         raise ValueError(f"not a call: {line}")
     name, twin, majors, words, handler, arguments = row.groups()
     parameters = [Parameter(*f"{word}:ptr".split(":")[:2]) for word in words.split()]
-    return Call(
-        api, action, name, twin, (majors or ",".join(RUNTIMES)).split(","), parameters, handler, arguments or ""
-    )
+    releases = majors.split(",") if majors else [] if api == "driver" else list(table.libraries[api].versions)
+    return Call(api, action, name, twin, releases, parameters, handler, arguments or "")
 
 
-def read_table(path: Path) -> Table:
+def read_table(*paths: Path) -> Table:
     table = Table()
     section: list[str] = []
-    for line in path.read_text().splitlines():
+    for line in (line for path in paths for line in path.read_text().splitlines()):
         if line.startswith("["):
             section = line.strip("[]").split()
+            if section[0] == "library":
+                versions = dict(word.split("=") for word in section[3:])
+                table.libraries[section[1]] = Library(section[2], versions or {"": ""})
         elif line and not line.startswith("#"):
             if section == ["unwrapped"]:
                 table.unwrapped += line.split()
             else:
-                table.calls.append(parse_call(section[0], section[1], line))
+                table.calls.append(parse_call(table, section[0], section[1], line))
     return table
 
 
@@ -120,15 +128,19 @@ def wrapper(number: int, call: Call) -> str:
     head = listed("void* target", "[[maybe_unused]] bool per_thread", call.declaration)
     real = f"reinterpret_cast<int (*)({call.declaration})>(target)({listed(*call.names)})"
     if call.action == "lookup":
-        return f"int wrap_{number}({head}) {{ return {call.handler}({listed(real, arguments)}); }}"
-    begin = listed(f"Layer::{call.api}", str(number), f"Action::{call.action}", *(p.name for p in call.noted))
+        body = f"target == nullptr ? no_such_function : {call.handler}({listed(real, arguments)})"
+        return f"int wrap_{number}({head}) {{ return {body}; }}"
+    is_cuda = call.api in ("driver", "runtime")
+    layer = "Layer::driver" if call.api == "driver" else "Layer::runtime"
+    begin = listed(layer, str(number), f"Action::{call.action}", *(p.name for p in call.noted))
     handled = f"{call.handler}({listed('call', 'Real(real, target)', arguments)})" if call.handler else "real()"
     nested = "if (!call) give_up_markers();" if call.handler in ("reset_device", "destroy_context") else ""
+    ending = f"call.end({handled}) : watch_for_fork(real())" if is_cuda else f"call.end_plainly({handled}) : real()"
     return f"""[[gnu::noinline]] int wrap_{number}({head}) {{
   const auto real = [&] {{ return {real}; }};
   if (target == nullptr) return no_such_function;
   Call call({begin});{nested}
-  return call ? call.end({handled}) : watch_for_fork(real());
+  return call ? {ending};
 }}"""
 
 
@@ -159,18 +171,39 @@ def driver_code(table: Table) -> list[str]:
     ]
 
 
-def runtime_code(table: Table) -> list[str]:
-    code = []
-    symbols = symbols_of(table, "runtime")
-    for index, (symbol, number, call) in enumerate(symbols):
-        for major in call.majors:
-            target = f"runtime_{major}.target({index}, __builtin_return_address(0))"
-            entry = entry_point(f"cuhang_{major}_{symbol}", number, call, symbol, target)
-            code.append(f'CUHANG_EXPORT_AS("{symbol}@{RUNTIMES[major]}") {entry}')
+def linked_code(table: Table, api: str) -> list[str]:
+    """The exports that stand in for a library's."""
+    library, symbols = table.libraries[api], symbols_of(table, api)
+    code = [f"static constexpr const char* {api}_names[] = {{" + ", ".join(f'"{s[0]}"' for s in symbols) + "};"]
+    for release, (major, version) in enumerate(library.versions.items()):
+        quoted = f'"{version}"' if version else "nullptr"
+        code.append(f'static constinit Library {api}_{release}({quoted}, "{library.mark}", {api}_names);')
+        for index, (symbol, number, call) in enumerate(symbols):
+            if major in call.majors:
+                target = f"{api}_{release}.target({index}, __builtin_return_address(0))"
+                export = f'CUHANG_EXPORT_AS("{symbol}@{version}")' if version else "CUHANG_EXPORT"
+                name = f"cuhang_{release}_{symbol}" if version else symbol
+                code.append(f"{export} {entry_point(name, number, call, symbol, target)}")
+    return code
+
+
+def looked_up_code(table: Table) -> list[str]:
+    """What dlsym hands out. Not for the runtime, in which one name has several signatures."""
+    code, rows = [], []
+    symbols = [symbol for api in table.libraries if api != "runtime" for symbol in symbols_of(table, api)]
+    for symbol, number, call in sorted(symbols, key=lambda s: s[0]):
+        names = [f"handed_{copy}_{symbol}" for copy in range(COPIES)]
+        code.append(f"static std::array<void*, {COPIES}> targets_of_{symbol};")
+        for copy, name in enumerate(names):
+            code.append("static " + entry_point(name, number, call, symbol, f"targets_of_{symbol}[{copy}]"))
+        wrappers = listed(*(f"reinterpret_cast<void*>({name})" for name in names))
+        rows.append(f'{{"{symbol}", {str(call.majors != [""]).lower()}, {{{wrappers}}}, &targets_of_{symbol}}},')
     return [
-        "static constexpr const char* runtime_names[] = {" + ", ".join(f'"{s[0]}"' for s in symbols) + "};",
-        *(f'static constinit Runtime runtime_{major}("{name}", runtime_names);' for major, name in RUNTIMES.items()),
         *code,
+        f"static const std::array<LibrarySymbol, {len(rows)}> looked_up = {{{{",
+        *rows,
+        "}};",
+        "std::span<const LibrarySymbol> library_symbols() { return looked_up; }",
     ]
 
 
@@ -183,7 +216,8 @@ def source(table: Table) -> str:
         *(wrapper(number, call) for number, call in enumerate(table.calls, 1)),
         "}",
         *driver_code(table),
-        *runtime_code(table),
+        *(line for api in table.libraries for line in linked_code(table, api)),
+        *looked_up_code(table),
         "static constexpr std::string_view descriptions =",
         *descriptions,
         ";",
@@ -194,19 +228,20 @@ def source(table: Table) -> str:
     return "\n".join(lines) + "\n"
 
 
-def exports() -> str:
+def exports(table: Table) -> str:
     """What is not hidden is exported, and without a version, so that it stands in for any version of the name.
 
     A reference with no version binds to the first version defined even if that is hidden, hence the empty one.
     """
-    return "CUHANG { local: _Z*; cuhang_*; };\n" + "".join(f"{name} {{}};\n" for name in RUNTIMES.values())
+    versions = [version for library in table.libraries.values() for version in library.versions.values() if version]
+    return "CUHANG { local: _Z*; cuhang_*; };\n" + "".join(f"{version} {{}};\n" for version in versions)
 
 
 def main() -> None:
-    table_path, source_path, exports_path = map(Path, sys.argv[1:])
-    table = read_table(table_path)
+    *table_paths, source_path, exports_path = map(Path, sys.argv[1:])
+    table = read_table(*table_paths)
     source_path.write_text(source(table))
-    exports_path.write_text(exports())
+    exports_path.write_text(exports(table))
 
 
 if __name__ == "__main__":

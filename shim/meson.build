@@ -2,7 +2,7 @@ subdir('record')
 subdir('python')
 
 generated = custom_target(
-  input: 'hooks/calls.table',
+  input: ['hooks/calls.table'],
   output: ['wrappers.cpp', 'exports.map'],
   command: [python, files('../scripts/generate_wrappers.py'), '@INPUT@', '@OUTPUT@'],
   depend_files: files('../scripts/generate_wrappers.py'),
@@ -18,10 +18,10 @@ recorder_sources = files(
 
 shim_sources = recorder_sources + files(
   'hooks/context_calls.cpp', 'hooks/dlsym.cpp', 'hooks/driver.cpp', 'hooks/failed_calls.cpp', 'hooks/gpu.cpp',
-  'hooks/launch_calls.cpp', 'hooks/memory_calls.cpp', 'hooks/module_calls.cpp', 'hooks/nvtx.cpp', 'hooks/prctl.cpp',
-  'hooks/queue_calls.cpp', 'hooks/runtime.cpp', 'hooks/session.cpp', 'hooks/start_failures.cpp',
-  'hooks/stream_calls.cpp', 'watchdog/collector.cpp', 'watchdog/occupancy.cpp', 'watchdog/prober.cpp',
-  'watchdog/suspicion.cpp', 'watchdog/watchdog.cpp',
+  'hooks/launch_calls.cpp', 'hooks/library.cpp', 'hooks/memory_calls.cpp', 'hooks/module_calls.cpp', 'hooks/nvtx.cpp',
+  'hooks/prctl.cpp', 'hooks/queue_calls.cpp', 'hooks/session.cpp', 'hooks/start_failures.cpp', 'hooks/stream_calls.cpp',
+  'watchdog/collector.cpp', 'watchdog/occupancy.cpp', 'watchdog/prober.cpp', 'watchdog/suspicion.cpp',
+  'watchdog/watchdog.cpp',
 ) + [generated]
 
 shim_deps = [record_dep, python_walker_dep, dependency('threads'), cpp.find_library('dl', required: false)]

@@ -8,6 +8,7 @@ namespace cuhang::hooks {
 
 using record::Action;
 
+// Every library that calls the driver counts as a runtime.
 enum class Layer : unsigned { runtime = 1, driver = 2 };
 
 // Has no destructor: a thread that is cancelled inside the real call is tidied up when it ends.
@@ -26,6 +27,13 @@ class Call {
   int end(int result) {
     if (result != 0 && result != recorder::gpu::not_yet) [[unlikely]]
       note_failure(*thread_, *entry_, action_, result);
+    thread_->end_call(*entry_, result, action_ == Action::query);
+    return result;
+  }
+
+  // For a library whose results are not CUDA's.
+  int end_plainly(int result) {
+    thread_->failure_noted = false;
     thread_->end_call(*entry_, result, action_ == Action::query);
     return result;
   }

@@ -77,12 +77,7 @@ void report_to_run() {
 
 void* next_in_line(std::size_t index) { return bind_driver() ? record::load(driver_targets()[index].next) : nullptr; }
 
-const DriverSymbol* find_driver_symbol(const char* name) {
-  const auto symbols = driver_symbols();
-  const auto before = [](const char* left, const char* right) { return std::strcmp(left, right) < 0; };
-  const auto found = std::ranges::lower_bound(symbols, name, before, &DriverSymbol::name);
-  return found != symbols.end() && std::strcmp(found->name, name) == 0 ? &*found : nullptr;
-}
+const DriverSymbol* find_driver_symbol(const char* name) { return find_named(driver_symbols(), name); }
 
 // By address and not by name: one name has several signatures, and a twin for per-thread streams.
 int resolve(int result, const void* name, void* out) {

@@ -3,6 +3,9 @@
 
 #include <dlfcn.h>
 
+#include <algorithm>
+#include <span>
+
 #define CUHANG_EXPORT extern "C" __attribute__((visibility("default")))
 
 namespace cuhang::hooks {
@@ -28,6 +31,17 @@ inline Dlsym loader_dlsym() {
   void* found = loader_dlsym()(handle, name);
   asm volatile("" : "+r"(found));
   return found;
+}
+
+// In a table that is sorted by name. It calls nothing: a sanitizer looks strcmp up before its own strcmp works.
+template <class Symbol>
+const Symbol* find_named(std::span<const Symbol> symbols, const char* name) {
+  const auto before = [](const char* left, const char* right) {
+    for (; *left == *right && *left != '\0'; ++left) ++right;
+    return static_cast<unsigned char>(*left) < static_cast<unsigned char>(*right);
+  };
+  const auto found = std::ranges::lower_bound(symbols, name, before, &Symbol::name);
+  return found != symbols.end() && !before(name, found->name) ? &*found : nullptr;
 }
 
 // cuhang's own file, as it was preloaded, or an empty string.

@@ -7,11 +7,11 @@
 #include "hooks/call.hpp"
 #include "hooks/driver.hpp"
 #include "hooks/handlers.hpp"
-#include "hooks/runtime.hpp"
+#include "hooks/library.hpp"
 #include "hooks/start_failures.hpp"
 
-// A runtime symbol is exported under a hidden version. Only a caller that was linked against that release of the
-// runtime binds to it, and a program that probes for the name with dlsym or a weak reference does not find it.
+// A versioned symbol is exported under a hidden version. Only a caller that was linked against that release of the
+// library binds to it, and a program that probes for the name with dlsym or a weak reference does not find it.
 #ifdef __clang__
 #define CUHANG_EXPORT_AS(versioned) CUHANG_EXPORT
 #else

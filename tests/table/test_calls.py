@@ -4,7 +4,7 @@ import re
 from collections import Counter
 
 import pytest
-from generate_wrappers import RUNTIMES, Call, read_table
+from generate_wrappers import Call, read_table
 from toolkit import DRIVER, ROOT, Toolkit
 
 TABLE = read_table(ROOT / "shim/hooks/calls.table")
@@ -56,7 +56,7 @@ def wrong_twins(calls: list[Call], symbols: set[str]) -> list[str]:
 
 
 def runtime_calls(toolkit: Toolkit) -> list[Call]:
-    assert toolkit.major in RUNTIMES, f"add CUDA {toolkit.major} to RUNTIMES in scripts/generate_wrappers.py"
+    assert toolkit.major in TABLE.libraries["runtime"].versions, f"add CUDA {toolkit.major} to the table's runtime"
     return [call for call in RUNTIME_CALLS if toolkit.major in call.majors]
 
 

@@ -1,4 +1,4 @@
-#include "hooks/runtime.hpp"
+#include "hooks/library.hpp"
 
 #include <link.h>
 
@@ -12,8 +12,6 @@
 
 namespace cuhang::hooks {
 namespace {
-
-constexpr const char* in_every_runtime = "cudaMalloc";
 
 struct Module {
   std::uintptr_t begin = UINTPTR_MAX;
@@ -45,58 +43,82 @@ bool find_module_at(Module& found, const void* address) {
   return find_module(found, [&] { return found.begin <= at && at < found.end; });
 }
 
-// Whether the function is that of a runtime, rather than of a preload that wraps one.
-bool belongs_to_runtime(const void* function) {
+// Whether the function is that of the library with that mark, rather than of a preload that wraps it.
+bool belongs_to_library(const void* function, const char* mark) {
   Module module;
-  void* handle = find_module_at(module, function) ? dlopen(module.name.data(), RTLD_NOLOAD | RTLD_LAZY) : nullptr;
-  if (handle == nullptr) return false;
-  const auto export_table = reinterpret_cast<std::uintptr_t>(find_symbol(handle, "cudaGetExportTable"));
-  dlclose(handle);
-  return module.begin <= export_table && export_table < module.end;
+  const auto marked = reinterpret_cast<std::uintptr_t>(find_beside(function, mark));
+  return find_module_at(module, function) && module.begin <= marked && marked < module.end;
 }
 
 }  // namespace
 
-// dlvsym passes over a later preload's function, which has no version, and dlsym may find another release's.
-void* Runtime::find(void* scope, const char* name) const {
-  void* versioned = dlvsym(scope, name, version_);
-  if (versioned == nullptr) return nullptr;
-  void* first = find_symbol(RTLD_NEXT, name);
-  return first == nullptr || first == versioned || belongs_to_runtime(first) ? versioned : first;
+void* find_beside(const void* address, const char* name) {
+  Module module;
+  void* handle = find_module_at(module, address) ? dlopen(module.name.data(), RTLD_NOLOAD | RTLD_LAZY) : nullptr;
+  if (handle == nullptr) return nullptr;
+  void* found = find_symbol(handle, name);
+  dlclose(handle);
+  return is_in_cuhang(found) ? nullptr : found;
 }
 
-// The module's handle, if it depends on this release.
-void* Runtime::open_scope(const char* module) const {
+bool is_in_cuhang(const void* address) {
+  Dl_info theirs{};
+  Dl_info ours{};
+  return dladdr(address, &theirs) != 0 && dladdr(reinterpret_cast<void*>(&is_in_cuhang), &ours) != 0 &&
+         theirs.dli_fbase == ours.dli_fbase;
+}
+
+void* LibrarySymbol::wrapper_of(void* function) const {
+  for (std::size_t copy = 0; copy < copies; ++copy) {
+    void* known = nullptr;
+    if (std::atomic_ref((*targets)[copy]).compare_exchange_strong(known, function) || known == function)
+      return wrappers[copy];
+  }
+  return function;
+}
+
+void* Library::look_up(void* scope, const char* name) const {
+  return version_ != nullptr ? dlvsym(scope, name, version_) : find_symbol(scope, name);
+}
+
+// dlvsym passes over a later preload's function, which has no version, and dlsym may find another release's.
+void* Library::find(void* scope, const char* name) const {
+  void* found = look_up(scope, name);
+  if (found == nullptr || version_ == nullptr) return found;
+  void* first = find_symbol(RTLD_NEXT, name);
+  return first == nullptr || first == found || belongs_to_library(first, mark_) ? found : first;
+}
+
+// The module's handle, if it depends on a library that has the function.
+void* Library::open_scope(const char* module, const char* name) const {
   void* scope = module[0] == '\0' ? nullptr : dlopen(module, RTLD_NOLOAD | RTLD_LAZY);
   if (scope == nullptr) return nullptr;
-  Module runtime;
-  Module ours;
-  if (find_module_at(runtime, dlvsym(scope, in_every_runtime, version_)) && find_module_at(ours, this) &&
-      runtime.begin != ours.begin) {
-    dlopen(runtime.name.data(), RTLD_NOLOAD | RTLD_LAZY);  // Kept open, since the wrappers will point into it.
+  Module library;
+  if (const void* found = look_up(scope, name); find_module_at(library, found) && !is_in_cuhang(found)) {
+    dlopen(library.name.data(), RTLD_NOLOAD | RTLD_LAZY);  // Kept open, since the wrappers will point into it.
     return scope;
   }
   dlclose(scope);
   return nullptr;
 }
 
-// After a tail call the return address is not in the module that asked for the runtime.
-void* Runtime::open_any_scope() const {
+// After a tail call the return address is not in the module that asked for the library.
+void* Library::open_any_scope(const char* name) const {
   Module module;
   for (std::size_t skipped = 0;; ++skipped) {
     if (!find_module(module, [left = skipped]() mutable { return left-- == 0; })) return nullptr;
-    if (void* scope = open_scope(module.name.data())) return scope;
+    if (void* scope = open_scope(module.name.data(), name)) return scope;
   }
 }
 
-void* Runtime::bind(std::size_t index, const void* caller) {
+void* Library::bind(std::size_t index, const void* caller) {
   Binding binding{record::load(bindings_), 0, UINTPTR_MAX, nullptr};
   void* scope = RTLD_NEXT;
-  if (dlvsym(scope, in_every_runtime, version_) == nullptr) {
+  if (look_up(scope, names_[index]) == nullptr) {
     Module module;
     const bool in_module = find_module_at(module, caller);
-    scope = in_module ? open_scope(module.name.data()) : nullptr;
-    if (scope == nullptr) scope = open_any_scope();
+    scope = in_module ? open_scope(module.name.data(), names_[index]) : nullptr;
+    if (scope == nullptr) scope = open_any_scope(names_[index]);
     // Generated code belongs to no module. It shares a binding with what lies in the same 16 MB.
     constexpr std::uintptr_t stretch = 1 << 24;
     binding.begin = in_module ? module.begin : reinterpret_cast<std::uintptr_t>(caller) / stretch * stretch;
