@@ -1,3 +1,4 @@
+#include "hooks/core_dump.hpp"
 #include "hooks/gpu.hpp"
 #include "hooks/handlers.hpp"
 #include "hooks/start_failures.hpp"
@@ -45,6 +46,7 @@ void drain(Call& call, const Context& context) {
 // Nothing may touch a marker while its context may be going. `ended` is asked once the call has succeeded.
 template <class Ended>
 int end_contexts(Call& call, const Real& real, Ended ended) {
+  await_late_fault();
   recorder::Thread& thread = call.thread();
   thread.gates.close(gate::markers | gate::queries | gate::kernels);
   const int result = real();
@@ -75,6 +77,7 @@ std::atomic<int>& holders_of_primary(int device) {
 }  // namespace
 
 int initialise(Call& /*call*/, const Real& real) {
+  note_driver_starting();
   const int result = real();
   note_initialisation(result);
   if (result == 0) note_driver_started();

@@ -4,6 +4,7 @@
 #include <cstdlib>
 #include <cstring>
 
+#include "hooks/core_dump.hpp"
 #include "hooks/loader.hpp"
 #include "hooks/session.hpp"
 
@@ -108,7 +109,7 @@ char* (*next_getenv)(const char*) = secure_getenv;
 }  // namespace
 
 CUHANG_EXPORT char* getenv(const char* name) noexcept {
-  char* value = next_getenv(name);
+  char* value = core_dump_variable(name, next_getenv(name));
   return value == nullptr && name[0] == 'N' && std::strcmp(name, "NVTX_INJECTION64_PATH") == 0
              ? const_cast<char*>(library_path())
              : value;

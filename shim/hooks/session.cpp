@@ -6,6 +6,7 @@
 #include <climits>
 #include <cstdio>
 
+#include "hooks/core_dump.hpp"
 #include "hooks/driver.hpp"
 #include "hooks/gpu.hpp"
 #include "hooks/start_failures.hpp"
@@ -77,6 +78,7 @@ bool start() {
 void stop_using_driver() {
   set_forked(false);
   if (session == nullptr) return;
+  await_late_fault();
   session->watchdog.stop_probing();
   session->recorder.gates.close(gate::markers);
 }
@@ -90,6 +92,7 @@ void stop_using_driver() {
   tell_if_runtime_gave_up();
   // A child made without the fork handlers still sees its parent's session.
   if (session == nullptr || session->recorder.record.header.pid != getpid()) return;
+  remove_core_trigger();
   session->watchdog.finish();
   file.remove();
 }
@@ -113,6 +116,11 @@ recorder::Thread* meet_thread() {
 
 void adopt_log_level() {
   if (state == State::unstarted) recorder::read_settings(origin);
+}
+
+void note_driver_starting() {
+  static constinit std::atomic<pid_t> noted_in{0};
+  if (session != nullptr && noted_in.exchange(getpid()) != getpid()) arm_core_dump(session->recorder.record, file);
 }
 
 void note_driver_started() {

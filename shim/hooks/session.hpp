@@ -17,6 +17,9 @@ inline recorder::Thread* this_thread() { return known_thread != nullptr ? known_
 // For a message in a process that may have no session.
 void adopt_log_level();
 
+// Before cuInit.
+void note_driver_starting();
+
 // After cuInit has succeeded.
 void note_driver_started();
 

@@ -217,6 +217,18 @@ struct Crash {
   std::array<std::uint64_t, 96> addresses;  // Innermost first, each inside its instruction, and then zeros.
 };
 
+// `written`: the driver's abort is being held back.
+enum class CoreStage : std::uint32_t { off, armed, writing, written, reported };
+
+// The driver's core dump. A path that is the user's own may hold the driver's patterns.
+struct Core {
+  CoreStage stage;
+  std::uint8_t owns_file;
+  std::uint8_t owns_pipe;
+  std::array<char, 1024> file;
+  std::array<char, 512> pipe;
+};
+
 struct Gpu {
   std::array<char, 96> name;
   std::array<std::uint8_t, 16> uuid;
@@ -232,11 +244,14 @@ struct Gpu {
 
 enum class LogLevel : std::uint8_t { debug, info, warn, error, off };
 
+enum class GpuDump : std::uint8_t { off, attach, core };
+
 struct Settings {
   Nanoseconds timeout;       // Zero: never.
   Nanoseconds kill_after;    // Zero: never.
   Nanoseconds idle_timeout;  // Zero: never.
   LogLevel log_level;
+  GpuDump gpu_dump;
   bool under_run;  // `cuhang run` reports how the process ends.
   std::array<char, 4096> directory;
   std::array<char, 4096> ignore_kernels;
@@ -311,6 +326,7 @@ struct Record {
   std::array<Failure, max_failures> failures;
   std::array<Compilation, max_compilations> compilations;
   Crash crash;
+  Core core;
   std::array<Gpu, max_gpus> gpus;
   std::array<Thread, max_threads> threads;
   std::array<Stream, max_streams> streams;

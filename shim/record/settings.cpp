@@ -93,6 +93,12 @@ bool set_log_level(Settings& settings, Text value, const Surroundings& /*unused*
   return level.has_value();
 }
 
+bool set_gpu_dump(Settings& settings, Text value, const Surroundings& /*unused*/) {
+  const auto way = parse_gpu_dump(value);
+  settings.gpu_dump = way.value_or(settings.gpu_dump);
+  return way.has_value();
+}
+
 struct Variable {
   Text name;
   const char* expected;
@@ -100,12 +106,13 @@ struct Variable {
 };
 
 constexpr const char* a_time = "a time such as 30, 1.5s, 500ms or 5m";
-constexpr std::array<Variable, 6> variables = {{
+constexpr std::array<Variable, 7> variables = {{
     {"CUHANG_TIMEOUT", a_time, set_duration<&Settings::timeout>},
     {"CUHANG_KILL_AFTER", a_time, set_duration<&Settings::kill_after>},
     {"CUHANG_IDLE_TIMEOUT", a_time, set_duration<&Settings::idle_timeout>},
     {"CUHANG_DIR", "a path shorter than 4096 bytes", set_directory},
     {"CUHANG_IGNORE_KERNELS", "a list shorter than 4096 bytes", set_ignored},
+    {"CUHANG_GPU_DUMP", "off, attach or core", set_gpu_dump},
     {"CUHANG_LOG", "debug, info, warn, error or off", set_log_level},
 }};
 
@@ -176,6 +183,14 @@ std::optional<LogLevel> parse_log_level(std::string_view text) {
   if (is_one_of(text, {"warn", "warning"})) return LogLevel::warn;
   if (is_one_of(text, {"error", "err"})) return LogLevel::error;
   if (is_one_of(text, {"off", "none", "quiet"})) return LogLevel::off;
+  return std::nullopt;
+}
+
+std::optional<GpuDump> parse_gpu_dump(std::string_view text) {
+  text = tidy(text);
+  if (is_one_of(text, {"attach"})) return GpuDump::attach;
+  if (is_one_of(text, {"core"})) return GpuDump::core;
+  if (is_one_of(text, {"off", "none", "0"})) return GpuDump::off;
   return std::nullopt;
 }
 

@@ -25,6 +25,8 @@ std::optional<Nanoseconds> parse_duration(std::string_view text);
 
 std::optional<LogLevel> parse_log_level(std::string_view text);
 
+std::optional<GpuDump> parse_gpu_dump(std::string_view text);
+
 struct Surroundings {
   const char* const* environment;
   const char* working_directory;

@@ -76,6 +76,9 @@ void Watchdog::mind_collector(Nanoseconds now) {
   if (gone) parting_word_ = false;
   // No thread of the program may be left waiting for a report that will not come.
   if (failed || now < retry_at_) store(header_.requests.failures_handled, load(header_.failures_used));
+  if (record::CoreStage& core = recorder_.record.core.stage;
+      now < retry_at_ && load(core) == record::CoreStage::written)
+    store(core, record::CoreStage::reported);
   if (!failed) return;
   retry_at_ = now + (record::second << std::min(failures_, 10U));
   if (failures_++ == 0) {
