@@ -11,11 +11,17 @@ generated = custom_target(
 shim_args = ['-fno-exceptions', '-fno-rtti', '-fno-threadsafe-statics', '-fno-plt']
 
 recorder_sources = files(
-  'x.cpp',
+  'recorder/captures.cpp', 'recorder/failures.cpp', 'recorder/kernels.cpp', 'recorder/log.cpp',
+  'recorder/native_stack.cpp', 'recorder/opening.cpp', 'recorder/record_file.cpp', 'recorder/sites.cpp',
+  'recorder/store.cpp', 'recorder/streams.cpp', 'recorder/submission.cpp', 'recorder/thread.cpp',
 )
 
 shim_sources = recorder_sources + files(
-  'x.cpp',
+  'hooks/context_calls.cpp', 'hooks/core_dump.cpp', 'hooks/dlsym.cpp', 'hooks/driver.cpp', 'hooks/failed_calls.cpp',
+  'hooks/gpu.cpp', 'hooks/launch_calls.cpp', 'hooks/library.cpp', 'hooks/memory_calls.cpp', 'hooks/module_calls.cpp',
+  'hooks/nvtx.cpp', 'hooks/prctl.cpp', 'hooks/queue_calls.cpp', 'hooks/session.cpp', 'hooks/start_failures.cpp',
+  'hooks/stream_calls.cpp', 'watchdog/collector.cpp', 'watchdog/occupancy.cpp', 'watchdog/prober.cpp',
+  'watchdog/suspicion.cpp', 'watchdog/watchdog.cpp',
 ) + [generated]
 
 shim_deps = [record_dep, python_walker_dep, dependency('threads'), cpp.find_library('dl', required: false)]

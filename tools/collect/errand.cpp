@@ -74,7 +74,7 @@ std::string Errand::result() {
   int status = 0;
   waitpid(std::exchange(child_, 0), &status, 0);
   if (WIFSIGNALED(status))
-    throw Error(fmt::format("the process that collects them died of signal {}", WTERMSIG(status)));
+    throw Error(fmt::format("the process that was doing it died of signal {}", WTERMSIG(status)));
   if (status != 0) throw Error(received_);
   return std::move(received_);
 }

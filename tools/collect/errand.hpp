@@ -24,6 +24,9 @@ class Errand {
   // Once it is done. Throws an Error if it failed.
   std::string result();
 
+  // The child is neither ended nor waited for.
+  void abandon() { child_ = 0; }
+
  private:
   pid_t child_ = 0;
   native::Descriptor pipe_;

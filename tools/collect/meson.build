@@ -1,3 +1,4 @@
+subdir('gpu')
 subdir('native')
 subdir('python')
 
@@ -8,5 +9,5 @@ collect_sources = files(
 collect_parts = [dump_dep, native_dep, collect_python_dep, record_dep]
 collect_dep = declare_dependency(
   dependencies: collect_parts,
-  link_with: static_library('collect', collect_sources, dependencies: collect_parts),
+  link_with: static_library('collect', collect_sources, gpu_sources, dependencies: collect_parts),
 )

@@ -33,6 +33,8 @@ dump::Settings read_settings(const Record& record) {
     settings.ignore_kernels.push_back(native::demangle(native::trim(pattern)));
   }
   settings.environment = relevant_environment({record.environment.data(), record.environment.size()});
+  if (record.settings.gpu_dump != record::GpuDump::off)
+    settings.gpu_dump = record.settings.gpu_dump == record::GpuDump::core ? "core" : "attach";
   return settings;
 }
 

@@ -12,6 +12,7 @@
 #include "dump/compilers.hpp"
 #include "dump/machine.hpp"
 #include "dump/ranks.hpp"
+#include "dump/warps.hpp"
 #include "dump/work.hpp"
 
 namespace cuhang::dump {
@@ -144,6 +145,7 @@ struct Settings {
   std::optional<double> idle_timeout;
   std::vector<std::string> ignore_kernels;
   std::map<std::string, std::string> environment;
+  std::string gpu_dump;  // attach or core; empty if it is off.
 };
 
 struct Counts {
@@ -182,6 +184,7 @@ struct Dump {
   std::vector<Child> children;
   std::vector<Compilation> compilations;
   std::optional<Crash> crash;
+  std::optional<Inside> inside;
   Counts counts;
   std::vector<std::string> gaps;  // What could not be collected, and why.
   Code code;

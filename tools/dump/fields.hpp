@@ -121,6 +121,20 @@ void fields(Communicator& self, auto visit) {
       FIELD(changed_at), FIELD(stack), FIELD(error), FIELD(collectives), FIELD(peers), FIELD(exchanges);
 }
 
+void fields(WarpGroup& self, auto visit) {
+  FIELD(stack), FIELD(activity), FIELD(warps), FIELD(threads), FIELD(moved), FIELD(next_line), FIELD(block),
+      FIELD(thread);
+}
+
+void fields(RunningKernel& self, auto visit) {
+  FIELD(name), FIELD(device), FIELD(grid_id), FIELD(launch), FIELD(looks), FIELD(resident_blocks), FIELD(first_blocks),
+      FIELD(blocks_changed), FIELD(groups), FIELD(unlisted_groups);
+}
+
+void fields(Inside& self, auto visit) {
+  FIELD(approach), FIELD(at), FIELD(core), FIELD(fault), FIELD(multiprocessors), FIELD(kernels);
+}
+
 void fields(Lock& self, auto visit) { FIELD(kind), FIELD(name), FIELD(owner); }
 
 void fields(Thread& self, auto visit) {
@@ -166,7 +180,7 @@ void fields(Failure& self, auto visit) {
 }
 
 void fields(Settings& self, auto visit) {
-  FIELD(timeout), FIELD(kill_after), FIELD(idle_timeout), FIELD(ignore_kernels), FIELD(environment);
+  FIELD(timeout), FIELD(kill_after), FIELD(idle_timeout), FIELD(ignore_kernels), FIELD(environment), FIELD(gpu_dump);
 }
 
 void fields(Counts& self, auto visit) {
@@ -178,7 +192,7 @@ void fields(Dump& self, auto visit) {
   FIELD(cuhang_version), FIELD(trigger), FIELD(taken), FIELD(taken_at), FIELD(recovered_at), FIELD(process), FIELD(job),
       FIELD(settings), FIELD(driver), FIELD(machine), FIELD(gpus), FIELD(threads), FIELD(streams), FIELD(graphs),
       FIELD(communicators), FIELD(captures), FIELD(failures), FIELD(children), FIELD(compilations), FIELD(crash),
-      FIELD(counts), FIELD(gaps), FIELD(code);
+      FIELD(inside), FIELD(counts), FIELD(gaps), FIELD(code);
 }
 
 void fields(Waiter& self, auto visit) { FIELD(thread), FIELD(call), FIELD(polls), FIELD(since); }

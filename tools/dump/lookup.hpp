@@ -50,6 +50,9 @@ void for_each_site(Dump& dump, auto visit) {
   }
   for (Capture& capture : dump.captures) visit(capture.stack);
   for (Failure& failure : dump.failures) visit(failure.stack);
+  for (RunningKernel& kernel : dump.inside ? std::span(dump.inside->kernels) : std::span<RunningKernel>()) {
+    for (WarpGroup& group : kernel.groups) visit(group.stack);
+  }
   for (Compilation& compilation : dump.compilations) {
     for (Glimpse& glimpse : compilation.glimpses) visit(glimpse.stack);
   }

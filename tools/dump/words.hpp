@@ -29,6 +29,8 @@ constexpr auto words_of(Progress /*type*/) {
   return in_order("finished", "started", "first", "waiting", "queued", "unknown");
 }
 constexpr auto words_of(Membership /*type*/) { return in_order("joining", "member", "leaving", "left"); }
+constexpr auto words_of(Activity /*type*/) { return in_order("unknown", "barrier", "loop", "poll", "fault"); }
+constexpr auto words_of(Approach /*type*/) { return in_order("attach", "core"); }
 constexpr auto words_of(Motion /*type*/) { return in_order("unknown", "blocked", "polling", "spinning", "moving"); }
 constexpr auto words_of(ProcessState /*type*/) { return in_order("running", "stopped", "ended"); }
 constexpr auto words_of(Trigger /*type*/) { return in_order("stall", "request", "interrupt", "failure", "peer"); }
