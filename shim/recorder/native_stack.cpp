@@ -7,6 +7,8 @@
 #include <climits>
 #include <cstring>
 
+#include "record/code_address.hpp"
+
 namespace cuhang::recorder {
 namespace {
 
@@ -50,7 +52,7 @@ _Unwind_Reason_Code visit(_Unwind_Context* context, void* argument) {
     stack.witnesses[stack.witness_count++] = walk.frame_pointer;
   }
   const Witness witness = saved_register(context, return_address, walk);
-  stack.witnessed = stack.witnessed && witness.value == address;
+  stack.witnessed = stack.witnessed && record::code_address(witness.value) == address;
   stack.witnesses[stack.witness_count++] = witness;
   stack.returns[stack.depth++] = address;
   walk.previous_bottom = bottom;

@@ -20,6 +20,8 @@ class Backoff {
     } else {
 #ifdef __x86_64__
       __builtin_ia32_pause();
+#else
+      asm volatile("isb");  // Arm's `yield` takes no time, and the rounds would be used up at once.
 #endif
     }
   }

@@ -9,6 +9,8 @@
 #include <sys/resource.h>
 #include <sys/wait.h>
 
+#include <algorithm>
+#include <cerrno>
 #include <csignal>
 #include <cstdlib>
 #include <cstring>
@@ -92,7 +94,8 @@ Collector::Collector(const recorder::RecordFile& file, const Home& home)
 // Only a child that never execs keeps an exit signal of zero, so one such stands between the program and the collector.
 bool Collector::start() {
   host_ = getpid();
-  const pid_t pid = clone(supervise, stacks_.end(), CLONE_VM, this);
+  pid_t pid = clone(supervise, stacks_.end(), CLONE_VM, this);
+  if (pid < 0 && errno == EINVAL) pid = clone(supervise, stacks_.end(), SIGCHLD, this);  // All that qemu-user can do.
   if (pid > 0) record::store(pid_, pid);
   return pid > 0;
 }
@@ -121,9 +124,11 @@ int Collector::supervise(void* self) {
 
 int Collector::execute(void* self) {
   execute_embedded();
-  const long folder = syscall(SYS_openat, AT_FDCWD, static_cast<Collector*>(self)->folder_.data(), O_PATH | O_CLOEXEC);
-  for (const char* path : {"cuhang", "../bin/cuhang", "../../bin/cuhang"}) {
-    syscall(SYS_execveat, folder, path, arguments.data(), no_environment.data(), 0);
+  const std::string_view folder = static_cast<Collector*>(self)->folder_.data();
+  std::array<char, sizeof folder_ + sizeof "/../../bin/cuhang"> path;
+  for (const std::string_view name : {"/cuhang", "/../bin/cuhang", "/../../bin/cuhang"}) {
+    *std::ranges::copy(name, std::ranges::copy(folder, path.begin()).out).out = '\0';
+    if (!folder.empty()) syscall(SYS_execve, path.data(), arguments.data(), no_environment.data());
   }
   return could_not_start;
 }

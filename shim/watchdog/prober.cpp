@@ -113,6 +113,7 @@ void Prober::ask_markers(const recorder::Context& context, std::span<const Sight
   for (std::size_t begin = 0, middle = 0; begin < end; middle = begin + (end - begin) / 2) {
     const Sighting& sighting = *marked_[middle];
     const int answer = gpu::query_marker(context.markers[recorder_.pool.index_of(*sighting.node)]);
+    std::atomic_thread_fence(std::memory_order_acquire);  // The answer is read before the node's count of uses.
     const bool reused = load(sighting.node->uses) != sighting.uses;
     if (answer == gpu::passed && !reused) {
       finding.finished = std::max(finding.finished, sighting.proves);

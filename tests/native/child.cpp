@@ -1,5 +1,6 @@
 #include "child.hpp"
 
+#include <fcntl.h>
 #include <spawn.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -21,10 +22,10 @@ void require(bool condition, const std::string& what) {
   if (!condition) throw std::runtime_error("could not " + what);
 }
 
-pid_t spawn(std::array<std::string, 3> words, const Descriptor& socket) {
+pid_t spawn(std::array<std::string, 3> words, const Descriptor& input, const Descriptor& socket) {
   posix_spawn_file_actions_t actions{};
   posix_spawn_file_actions_init(&actions);
-  posix_spawn_file_actions_adddup2(&actions, socket.get(), STDIN_FILENO);
+  posix_spawn_file_actions_adddup2(&actions, input.get(), STDIN_FILENO);
   posix_spawn_file_actions_adddup2(&actions, socket.get(), STDOUT_FILENO);
   const std::array<char*, 4> arguments = {words[0].data(), words[1].data(), words[2].data(), nullptr};
   pid_t pid = 0;
@@ -57,7 +58,13 @@ Child::Child(const std::string& mode, const std::string& argument, const std::st
   std::array<int, 2> ends{};
   require(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) == 0, "make a socket");
   socket_ = Descriptor(ends[0]);
-  pid_ = spawn({program, mode, argument}, Descriptor(ends[1]));
+  const Descriptor output(ends[1]);
+  const bool needs_socket = mode == "in_timed_recv";
+  require((needs_socket ? socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data())
+                        : pipe2(ends.data(), O_CLOEXEC)) == 0,
+          "make its input");
+  input_ = Descriptor(ends[1]);
+  pid_ = spawn({program, mode, argument}, Descriptor(ends[0]), output);
   greeting_ = receive_number();
 }
 
@@ -67,7 +74,7 @@ Child::~Child() {
   waitpid(pid_, nullptr, 0);
 }
 
-void Child::release() const { require(send(socket_.get(), "x", 1, MSG_NOSIGNAL) == 1, "release the subject"); }
+void Child::release() const { require(write(input_.get(), "x", 1) == 1, "release the subject"); }
 
 int Child::receive_number() const {
   int number = 0;

@@ -40,6 +40,7 @@ class Child {
 
  private:
   pid_t pid_ = 0;
+  Descriptor input_;
   Descriptor socket_;
   int greeting_ = 0;
   bool reaped_ = false;

@@ -1,13 +1,20 @@
 # The tests assert on the frames of these, so they are built the same way whatever the build's own options.
 subject_options = ['optimization=2', 'debug=true', 'b_sanitize=none', 'b_lto=false', 'b_coverage=false']
-subject_args = ['-fno-optimize-sibling-calls', '-fomit-frame-pointer', '-U_FORTIFY_SOURCE']
+subject_args = ['-fno-optimize-sibling-calls', '-U_FORTIFY_SOURCE']
+is_arm = host_machine.cpu_family() == 'aarch64'
+# Each processor's usual way: Arm's compilers keep frame records at every level of optimisation.
+subject_args += is_arm ? [] : ['-fomit-frame-pointer']
 
-native_subject = executable(
-  'native_subject', 'subject.cpp',
-  cpp_args: subject_args,
-  dependencies: [dependency('threads'), cpp.find_library('dl', required: false)],
-  override_options: subject_options,
-)
+native_subject = []
+variants = is_arm ? {'': ['-mbranch-protection=none'], '_signed': ['-mbranch-protection=standard']} : {'': []}
+foreach suffix, options : variants
+  native_subject += executable(
+    'native_subject' + suffix, 'subject.cpp',
+    cpp_args: subject_args + options,
+    dependencies: [dependency('threads'), cpp.find_library('dl', required: false)],
+    override_options: subject_options,
+  )
+endforeach
 
 native_plugins = []
 foreach name, variant : {

@@ -1,4 +1,4 @@
-// Blocks in the way that its first argument names, until a byte arrives on standard input, which is a socket.
+// Blocks in the way that its first argument names, until a byte arrives on standard input.
 // It exits with 0 only if it saw nothing else happen.
 #include <alloca.h>
 #include <dlfcn.h>
@@ -187,11 +187,17 @@ FRAME bool with_alloca() {
 }
 
 FRAME bool in_generated_code() {
+#ifdef __x86_64__
   // push %rbp; mov %rsp,%rbp; call *%rdi; pop %rbp; ret
   constexpr std::array<unsigned char, 8> code = {0x55, 0x48, 0x89, 0xe5, 0xff, 0xd7, 0x5d, 0xc3};
-  void* page = mmap(nullptr, code.size(), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  std::memcpy(page, code.data(), code.size());
-  mprotect(page, code.size(), PROT_READ | PROT_EXEC);
+#else
+  // stp x29, x30, [sp, #-16]!; mov x29, sp; blr x0; ldp x29, x30, [sp], #16; ret
+  constexpr std::array<unsigned, 5> code = {0xa9bf7bfd, 0x910003fd, 0xd63f0000, 0xa8c17bfd, 0xd65f03c0};
+#endif
+  void* page = mmap(nullptr, sizeof code, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  std::memcpy(page, code.data(), sizeof code);
+  __builtin___clear_cache(static_cast<char*>(page), static_cast<char*>(page) + sizeof code);
+  mprotect(page, sizeof code, PROT_READ | PROT_EXEC);
   return reinterpret_cast<bool (*)(bool (*)())>(page)(in_read);
 }
 

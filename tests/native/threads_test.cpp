@@ -22,6 +22,16 @@
 namespace cuhang::collect::native {
 namespace {
 
+// Arm has fewer system calls, and a thread is not stopped in one that could then fail.
+#ifdef __aarch64__
+constexpr bool is_arm = true;
+#else
+constexpr bool is_arm = false;
+#endif
+constexpr const char* pause_call = is_arm ? "ppoll" : "pause";
+constexpr const char* epoll_call = is_arm ? "epoll_pwait" : "epoll_wait";
+constexpr const char* vfork_call = is_arm ? "clone" : "vfork";
+
 std::string names(const ThreadSnapshot& snapshot) {
   return names_in("native_subject", snapshot.proc_tid, snapshot.addresses);
 }
@@ -67,12 +77,14 @@ TEST(Threads, DescribesABlockedThread) {
   EXPECT_EQ(snapshot.stack_pointers.size(), snapshot.addresses.size());
   EXPECT_TRUE(std::is_sorted(snapshot.stack_pointers.begin(), snapshot.stack_pointers.end()));
   // A thread's control block begins with its own address.
-  EXPECT_EQ(Memory(child.pid()).read<std::uint64_t>(snapshot.thread_pointer), snapshot.thread_pointer);
+  if (!is_arm) {
+    EXPECT_EQ(Memory(child.pid()).read<std::uint64_t>(snapshot.thread_pointer), snapshot.thread_pointer);
+  }
 }
 
 TEST(Threads, CoversAHundredThreads) {
   const Child child("with_workers", "100");
-  for (const pid_t tid : list_tasks(child.pid())) wait_until_in(tid, tid == child.pid() ? "read" : "pause");
+  for (const pid_t tid : list_tasks(child.pid())) wait_until_in(tid, tid == child.pid() ? "read" : pause_call);
   const auto snapshots = snapshot_threads(child.pid());
   ASSERT_EQ(snapshots.size(), 101U);
   std::set<std::uint64_t> thread_pointers;
@@ -146,10 +158,35 @@ TEST(Unwinding, LeavesACloneThatHasNoUnwindTable) {
     const auto entry = read_kernel_entry(child.pid());
     return entry && system_call_name(*entry).starts_with("clone");
   });
-  EXPECT_EQ(names(snapshot_threads(child.pid()).at(0)), "in_spawn < main < _start");
+  // On Arm the return address is in a register that /proc does not show, so the stack may end there, and say so.
+  const auto snapshot = snapshot_threads(child.pid()).at(0);
+  const bool is_cut_short = is_arm && snapshot.thread.stack_note.ends_with("which only ptrace can read");
+  EXPECT_EQ(names(snapshot), is_cut_short ? "" : "in_spawn < main < _start");
   const std::ofstream writer(folder.path("fifo"));
   EXPECT_EQ(child.exit_status(), 0);
 }
+
+#ifdef __aarch64__
+TEST(Unwinding, FollowsSignedReturnAddresses) {
+  for (const auto& [mode, expected] : {std::pair("in_read", "await_byte < in_read < main < _start"),
+                                       std::pair("in_handler", "in_read < handler < in_handler < main < _start")}) {
+    const Child child(mode, "", built("native_subject_signed"));
+    const auto snapshot = snapshot_in(child, "read");
+    const std::string found = names_in("native_subject_signed", child.pid(), snapshot.addresses);
+    EXPECT_TRUE(found.ends_with(expected)) << found;
+    EXPECT_EQ(snapshot.thread.stack_note, "");
+  }
+}
+
+TEST(Unwinding, FindsEachCallerOnceWhereverASigningThreadIsStopped) {
+  const Child child("spinning", "", built("native_subject_signed"));
+  for (int look = 0; look < 50; ++look) {
+    const std::string found =
+        names_in("native_subject_signed", child.pid(), snapshot_threads(child.pid()).at(0).addresses);
+    EXPECT_TRUE(found == "spinning < main < _start" || found == "? < spinning < main < _start") << found;
+  }
+}
+#endif
 
 TEST(Unwinding, KeepsBothEndsOfADeepStack) {
   const Child child("in_recursion", "100000");
@@ -162,11 +199,11 @@ TEST(Unwinding, KeepsBothEndsOfADeepStack) {
 }
 
 TEST(Stops, EndNoWaitEarly) {
-  for (const auto& [mode, call] : {std::pair("in_epoll", "epoll_wait"), std::pair("in_timed_recv", "recvfrom"),
+  for (const auto& [mode, call] : {std::pair("in_epoll", epoll_call), std::pair("in_timed_recv", "recvfrom"),
                                    std::pair("in_sigtimedwait", "rt_sigtimedwait")}) {
     SCOPED_TRACE(mode);
     Child child(mode);
-    for (int i = 0; i < 5; ++i) EXPECT_EQ(snapshot_in(child, call).thread.stack_method, "ptrace");
+    for (int i = 0; i < 5; ++i) EXPECT_EQ(snapshot_in(child, call).thread.stack_method, is_arm ? "proc" : "ptrace");
     wait_until_in(child.pid(), call);
     if (std::string_view(mode) == "in_sigtimedwait") {
       kill(child.pid(), SIGUSR1);
@@ -179,8 +216,8 @@ TEST(Stops, EndNoWaitEarly) {
 
 TEST(Stops, LetARealSignalEndAWait) {
   Child child("in_epoll");
-  snapshot_in(child, "epoll_wait");
-  wait_until_in(child.pid(), "epoll_wait");
+  snapshot_in(child, epoll_call);
+  wait_until_in(child.pid(), epoll_call);
   kill(child.pid(), SIGUSR1);
   EXPECT_EQ(child.exit_status(), 1);
 }
@@ -229,7 +266,7 @@ TEST(Stops, LeaveAStoppedProcessStopped) {
 
 TEST(Stops, AreWithdrawnFromAThreadThatDoesNotAnswer) {
   Child child("in_vfork");
-  wait_until_in(child.pid(), "vfork");
+  wait_until_in(child.pid(), vfork_call);
   const Memory memory(child.pid());
   const auto mappings = read_mappings(child.pid());
   const auto traces = trace_threads({child.pid()}, Sampler(memory, mappings), [](pid_t) { return ""; });
@@ -241,11 +278,12 @@ TEST(Stops, AreWithdrawnFromAThreadThatDoesNotAnswer) {
 
 TEST(Fallback, ReadsAnUninterruptibleThread) {
   Child child("in_vfork");
-  const auto snapshot = snapshot_in(child, "vfork");
+  const auto snapshot = snapshot_in(child, vfork_call);
   EXPECT_EQ(snapshot.thread.state, "disk sleep");
   EXPECT_EQ(snapshot.thread.stack_method, "proc");
-  EXPECT_EQ(snapshot.thread.stack_note, "the thread is in an uninterruptible sleep");
-  EXPECT_EQ(names(snapshot), "in_vfork < main < _start");
+  const std::string gap = is_arm ? "; the first frame's caller may be missing: only ptrace can read it" : "";
+  EXPECT_EQ(snapshot.thread.stack_note, "the thread is in an uninterruptible sleep" + gap);
+  EXPECT_EQ(names(snapshot), is_arm ? "main < _start" : "in_vfork < main < _start");
   child.release();
   EXPECT_EQ(child.exit_status(), 0);
 }
@@ -275,6 +313,10 @@ TEST(Fallback, InventsNoFrameBeyondOneOfUnknownSize) {
   const Child child("with_alloca", "1000");
   wait_until_in(child.pid(), "read");
   const auto snapshot = snapshot_without_ptrace(child);
+  if (is_arm) {  // Its callee has saved the frame pointer.
+    EXPECT_EQ(names(snapshot), "await_byte < in_read < with_alloca < main < _start");
+    return;
+  }
   EXPECT_TRUE(names(snapshot).ends_with("in_read < with_alloca")) << names(snapshot);
   EXPECT_TRUE(snapshot.thread.stack_note.ends_with("needs a frame pointer, which only ptrace can read"));
 }

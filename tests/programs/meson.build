@@ -53,6 +53,7 @@ test_programs += [
   ),
   executable(
     'sites_optimised', 'sites.cpp',
+    cpp_args: cpp.get_supported_arguments('-mbranch-protection=standard'),
     link_with: fake_driver,
     link_args: program_link_args,
     dependencies: program_deps,

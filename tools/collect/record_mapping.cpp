@@ -39,6 +39,9 @@ native::Descriptor open_record(const std::string& path, int flags = 0) {
   return native::Descriptor(open(path.c_str(), O_RDWR | O_CLOEXEC | O_NONBLOCK | flags));
 }
 
+// Arm reorders reads. What was read before this is no newer than what is read after it.
+void keep_order() { std::atomic_thread_fence(std::memory_order_acquire); }
+
 template <class Entry>
 void copy_whole(Entry& to, const Entry& from) {
   for (int attempt = 0; attempt < 16; ++attempt) {
@@ -108,11 +111,17 @@ std::optional<RecordMapping> RecordMapping::left_by(pid_t pid) {
 std::unique_ptr<Record> RecordMapping::copy() const {
   const Record& from = *record_;
   auto to = std::make_unique_for_overwrite<Record>();
-  std::memcpy(to.get(), &from, offsetof(Record, operations));
+  to->header = from.header;
+  keep_order();
+  std::memcpy(static_cast<void*>(&to->settings), &from.settings,
+              offsetof(Record, operations) - offsetof(Record, settings));
+  keep_order();
   for (std::size_t i = 0; i < from.operations.size(); ++i) copy_whole(to->operations[i], from.operations[i]);
   for (std::size_t i = 0; i < from.streams.size(); ++i) {
     const std::uint64_t queued = to->streams[i].queued;
+    const std::uint64_t finished = record::load(from.streams[i].finished);  // Its times were written before it.
     to->streams[i] = from.streams[i];
+    to->streams[i].finished = std::max(finished, to->streams[i].base);
     to->streams[i].queued = std::max(queued, to->streams[i].finished);
   }
   for (std::size_t i = 0; i < from.threads.size(); ++i) {
@@ -121,6 +130,7 @@ std::unique_ptr<Record> RecordMapping::copy() const {
     for (std::size_t k = 0; k < record::calls_per_thread; ++k)
       copy_whole(to->threads[i].calls[k], from.threads[i].calls[k]);
   }
+  keep_order();
   to->store = from.store;
   return to;
 }

@@ -22,6 +22,13 @@ struct Registers {
 extern const int frame_pointer;       // libunwind's number for it.
 extern const std::uint64_t red_zone;  // Bytes below the stack pointer that a function may use.
 
+// Whether, by convention, a function that makes calls stores its caller's frame pointer and its return address side by
+// side, and points its own frame pointer at the pair.
+extern const bool keeps_frame_records;
+
+// If not, restart_interrupted_call does nothing.
+extern const bool can_restart_calls;
+
 // Both need a thread in a ptrace stop.
 std::optional<Registers> read_registers(pid_t tid);
 // Makes a call that the stop ended with EINTR start again, unless a signal handler is due to run.

@@ -16,6 +16,8 @@ namespace cuhang::collect::native::cpu {
 
 const int frame_pointer = UNW_X86_64_RBP;
 const std::uint64_t red_zone = 128;
+const bool keeps_frame_records = false;
+const bool can_restart_calls = true;
 
 namespace {
 

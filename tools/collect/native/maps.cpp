@@ -101,6 +101,7 @@ std::optional<LoadedModule> read_module(const Memory& memory, const Mapping& hea
   for (const Elf64_Phdr& segment : segments) {
     const std::uint64_t address = module.bias + segment.p_vaddr;
     if (segment.p_type == PT_LOAD) module.end = std::max(module.end, address + segment.p_memsz);
+    if (segment.p_type == PT_LOAD && (segment.p_flags & PF_X) != 0) module.code_end = address + segment.p_memsz;
     if (segment.p_type == PT_GNU_EH_FRAME) module.unwind_index = address;
     if (segment.p_type == PT_NOTE && module.build_id.empty()) {
       module.build_id = read_build_id(memory, module.bias, segment);
@@ -135,8 +136,11 @@ std::vector<LoadedModule> find_modules(const std::vector<Mapping>& mappings, con
   std::vector<LoadedModule> modules;
   for (std::size_t i = 0; i < mappings.size(); ++i) {
     const Mapping& mapping = mappings[i];
-    const bool known = !modules.empty() && mapping.begin < modules.back().end;
-    if (known || !mapping.executable || mapping.path.empty()) continue;
+    const bool within = !modules.empty() && mapping.begin < modules.back().end;
+    if (!mapping.executable || (within && mapping.path == modules.back().path)) continue;
+    // Segments that are aligned for larger pages leave holes, where the kernel puts other code, such as the vdso.
+    if (within && mapping.begin >= modules.back().code_end) modules.back().end = mapping.begin;
+    if (mapping.path.empty()) continue;
     if (auto module = module_around(mappings, i, memory)) modules.push_back(std::move(*module));
   }
   return modules;

@@ -32,6 +32,7 @@ struct LoadedModule {
   std::uint64_t unwind_index = 0;  // Where .eh_frame_hdr is; 0 without one.
   bool deleted = false;            // `path` now names another file, or none.
   std::string mapped_file;         // The entry of /proc/PID/map_files, which takes privilege to open.
+  std::uint64_t code_end = 0;
 };
 
 // All are in address order, and empty if the process is gone or may not be read.

@@ -146,4 +146,17 @@ bool may_return_short(const KernelEntry& entry) {
   }
 }
 
+// From signal(7). A socket's calls do so only if it has a timeout, and an ioctl does as its driver likes.
+// CUDA goes on after a stop, as it must after Ctrl-Z.
+bool may_fail_when_stopped(const KernelEntry& entry, pid_t tid) {
+  constexpr auto always =
+      std::to_array<std::string_view>({"epoll_wait", "epoll_pwait", "epoll_pwait2", "semop", "semtimedop",
+                                       "rt_sigtimedwait", "io_getevents", "io_uring_enter"});
+  const KnownCall* call = find_call(entry);
+  if (call == nullptr) return entry.number.has_value();
+  if (call->subject != Subject::descriptor) return std::ranges::count(always, call->name) != 0;
+  const std::string file = descriptor_target(tid, static_cast<int>(entry.arguments[0]));
+  return call->name == "ioctl" ? !file.starts_with("/dev/nv") : file.starts_with("socket:");
+}
+
 }  // namespace cuhang::collect::native

@@ -36,4 +36,7 @@ std::string system_call_file(const KernelEntry& entry, pid_t tid, const Memory& 
 // Whether an interruption would make the call return with part of its work done, which no restart can hide.
 bool may_return_short(const KernelEntry& entry);
 
+// Whether stopping the thread could end the call with EINTR, which the kernel would not hide.
+bool may_fail_when_stopped(const KernelEntry& entry, pid_t tid);
+
 }  // namespace cuhang::collect::native

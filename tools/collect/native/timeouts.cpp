@@ -37,14 +37,16 @@ std::optional<double> timeout_of(const KernelEntry& entry, const Memory& memory)
       return time_at(
           memory, words[3],
           clock_if((words[1] & FUTEX_CMD_MASK) == FUTEX_WAIT_BITSET, (words[1] & FUTEX_CLOCK_REALTIME) != 0));
+#ifdef SYS_poll  // Newer architectures have only the forms below.
     case SYS_poll: return from_milliseconds(words[2]);
+    case SYS_select: return time_at(memory, words[4]);  // Its microseconds read as less, which errs on the safe side.
     case SYS_epoll_wait:
+#endif
     case SYS_epoll_pwait: return from_milliseconds(words[3]);
     case SYS_epoll_pwait2:
     case SYS_semtimedop: return time_at(memory, words[3]);
     case SYS_ppoll:
     case SYS_rt_sigtimedwait: return time_at(memory, words[2]);
-    case SYS_select:  // Its microseconds read as less than they are, which errs on the safe side.
     case SYS_pselect6: return time_at(memory, words[4]);
     default: return std::nullopt;
   }

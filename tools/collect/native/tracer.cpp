@@ -132,7 +132,8 @@ std::string reason_to_leave_alone(pid_t tid) {
   if (status->tracer != 0) return "a debugger is attached (pid " + std::to_string(status->tracer) + ")";
   if (status->uninterruptible()) return "the thread is in an uninterruptible sleep";
   const auto entry = read_kernel_entry(tid);
-  if (entry && may_return_short(*entry)) return "a stop could cut its " + system_call_name(*entry) + " short";
+  if (entry && (may_return_short(*entry) || (!cpu::can_restart_calls && may_fail_when_stopped(*entry, tid))))
+    return "a stop could cut its " + system_call_name(*entry) + " short";
   return {};
 }
 

@@ -3,6 +3,8 @@
 #include <deque>
 #include <utility>
 
+#include "record/code_address.hpp"
+
 namespace cuhang::collect::native {
 namespace {
 
@@ -19,6 +21,11 @@ MachineFrame frame_at(unw_cursor_t& cursor) {
   return frame;
 }
 
+std::optional<std::uint64_t> frame_pointer_at(unw_cursor_t& cursor) {
+  unw_word_t value = 0;
+  return unw_get_reg(&cursor, cpu::frame_pointer, &value) == 0 ? std::optional(value) : std::nullopt;
+}
+
 }  // namespace
 
 enum class Unwinder::Ending { complete, no_table, no_frame_pointer, unreadable, too_deep };
@@ -28,6 +35,9 @@ struct Unwinder::Walk {
   std::deque<MachineFrame> outer_frames;
   std::size_t omitted = 0;
   Ending ending = Ending::unreadable;
+  std::optional<std::uint64_t> frame_pointer;  // In the last frame, where there are frame records.
+  bool from_link_register = false;             // The last frame was reached without a change of stack pointer.
+  bool may_lack_one = false;
 
   void add(const MachineFrame& frame) {
     (frames.size() < inner_frames_kept ? frames : outer_frames).push_back(frame);
@@ -54,6 +64,7 @@ struct Unwinder::Walk {
       result.notes.push_back(std::to_string(omitted) + " frames are left out after the first " +
                              std::to_string(frames.size()));
     }
+    if (may_lack_one) result.notes.emplace_back("the first frame's caller may be missing: only ptrace can read it");
     if (ending != Ending::complete) result.notes.push_back(std::string("cut short: ") + reason_for_ending());
     return result;
   }
@@ -65,6 +76,7 @@ Unwinder::Unwinder(const Memory& memory, const std::vector<Mapping>& mappings, c
 Backtrace Unwinder::unwind(Sample sample) {
   const auto leaf = leave_undescribed_leaf(sample);
   Walk result = walk(sample);
+  if (cpu::keeps_frame_records && !result.frames.empty()) finish_by_frame_records(sample, result);
   if (result.ending == Ending::no_frame_pointer) {
     if (auto longer = walk_with_deduced_frame_pointer(sample, result.last())) result = std::move(*longer);
   }
@@ -100,11 +112,16 @@ Unwinder::Ending Unwinder::follow(unw_cursor_t& cursor, Walk& walk) {
     if (walk.omitted != 0 && ++deep_steps_ > max_deep_steps) return Ending::too_deep;
 
     const bool has_table = signal_return || function_at(frame.address);
+    if (cpu::keeps_frame_records) walk.frame_pointer = frame_pointer_at(cursor);
     const int stepped = unw_step(&cursor);
     const MachineFrame caller = frame_at(cursor);
+    // Where libunwind cannot use a table it takes the link register, which after a call points into the function
+    // itself.
+    const bool stays = cpu::keeps_frame_records && caller.stack_pointer == frame.stack_pointer;
+    const bool is_stale = stays && function_at(caller.address - 1) == function_at(frame.address) && has_table;
     // A handler may run on a stack of its own, and a function's last instructions on none.
     const bool moves_outward = signal_return || caller.stack_pointer + (interrupted ? 1 : 0) > frame.stack_pointer;
-    const bool plausible = stepped > 0 && moves_outward && is_code(caller.address);
+    const bool plausible = stepped > 0 && moves_outward && !is_stale && is_code(caller.address);
     if (!has_table) {
       // libunwind has assumed a frame pointer, which the function may not keep.
       if (!plausible || !cpu::follows_call(memory_, caller.address)) return Ending::no_table;
@@ -115,7 +132,52 @@ Unwinder::Ending Unwinder::follow(unw_cursor_t& cursor, Walk& walk) {
     }
     frame = caller;
     interrupted = signal_return;
+    walk.from_link_register = stays;
   }
+}
+
+// libunwind before 1.7 cannot use the table of a function that signs its return address, and /proc shows no link
+// register. Without a frame pointer the top of the stack is tried, where GCC puts the record; that is trusted only if
+// it leads all the way to the start of the thread.
+void Unwinder::finish_by_frame_records(const Sample& sample, Walk& walk) {
+  if (walk.ending == Ending::too_deep || walk.frame_pointer == 0) return;
+  Walk longer = walk;
+  longer.may_lack_one = !walk.frame_pointer;
+  longer.frame_pointer = walk.frame_pointer.value_or(walk.last().stack_pointer);
+  longer.ending = follow_frame_records(sample, longer);
+  const bool grew = longer.last().stack_pointer != walk.last().stack_pointer;
+  if (walk.frame_pointer || (grew && longer.ending == Ending::complete)) {
+    walk = std::move(longer);
+  } else {
+    walk.ending = Ending::no_frame_pointer;
+  }
+}
+
+Unwinder::Ending Unwinder::follow_frame_records(const Sample& sample, Walk& walk) {
+  const auto word = [&](std::uint64_t address) {
+    const auto copied = sample.word_at(address);
+    return copied ? copied : memory_.read<std::uint64_t>(address);
+  };
+  bool after_signal = false;
+  bool may_change_stack = false;
+  for (std::uint64_t at = *walk.frame_pointer, lowest = walk.last().stack_pointer; at != 0;) {
+    const auto outer = word(at);
+    const std::uint64_t address = record::code_address(word(at + sizeof at).value_or(0));
+    if (outer == 0 && address == 0) break;
+    const bool signal_return = is_code(address) && cpu::is_signal_return(memory_, address);
+    if (!outer || (at < lowest && !may_change_stack) || !is_code(address) ||
+        !(signal_return || cpu::follows_call(memory_, address))) {
+      return Ending::unreadable;
+    }
+    lowest = at + 2 * sizeof at;
+    const MachineFrame frame{signal_return ? address : address - 1, *outer != 0 ? *outer : lowest};
+    if (!std::exchange(walk.from_link_register, false) || frame.address != walk.last().address) walk.add(frame);
+    if (walk.omitted != 0 && ++deep_steps_ > max_deep_steps) return Ending::too_deep;
+    // The kernel's own record follows that of the handler, and leads back to the interrupted stack.
+    may_change_stack = std::exchange(after_signal, signal_return);
+    at = *outer;
+  }
+  return Ending::complete;
 }
 
 // No function inside `last` saved the frame pointer, so the register still holds the value that `last` gave it.

@@ -39,6 +39,8 @@ class Unwinder {
   std::optional<MachineFrame> leave_undescribed_leaf(Sample& sample);
   Walk walk(const Sample& sample);
   Ending follow(unw_cursor_t& cursor, Walk& walk);
+  Ending follow_frame_records(const Sample& sample, Walk& walk);
+  void finish_by_frame_records(const Sample& sample, Walk& walk);
   std::optional<Walk> walk_with_deduced_frame_pointer(Sample& sample, const MachineFrame& last);
   bool is_code(std::uint64_t address) const;
   std::optional<std::uint64_t> function_at(std::uint64_t address);
