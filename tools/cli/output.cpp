@@ -19,13 +19,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// Below the working folder the short form is easier to read, and to type.
-std::string shown_path(const fs::path& path) {
-  std::error_code failure;
-  const std::string relative = fs::proximate(path, failure);
-  return failure || relative.starts_with("..") ? path.string() : relative;
-}
-
 // How to call the program: by its name if it is on the path, else by the path in one of the other folders.
 std::string command_for(const std::string& name, const std::string& search_path,
                         const std::vector<fs::path>& elsewhere) {
@@ -58,6 +51,12 @@ bool debugger_can_attach(const dump::Dump& dump) {
 
 }  // namespace
 
+std::string shown_path(const fs::path& path) {
+  std::error_code failure;
+  const std::string relative = fs::proximate(path, failure);
+  return failure || relative.starts_with("..") ? path.string() : relative;
+}
+
 render::Footer footer_for(const dump::Dump& dump, const dump::Verdict& verdict, const fs::path& path, pid_t pid,
                           const std::string& search_path, render::Detail detail) {
   render::Footer footer{{}, path.empty() ? "" : shown_path(path)};
@@ -75,6 +74,15 @@ render::Footer footer_for(const dump::Dump& dump, const dump::Verdict& verdict, 
   return footer;
 }
 
+render::Footer footer_for_job(const dump::Dump& example, const fs::path& folder, const std::string& search_path,
+                              render::Detail detail) {
+  render::Footer footer{{}, shown_path(folder)};
+  const std::string tool = command_for("cuhang", search_path, folders_near_library(example));
+  if (detail == render::Detail::brief && !tool.empty())
+    footer.steps.push_back({tool + " show " + render::quoted(footer.dump_path), "adds the stacks"});
+  return footer;
+}
+
 void print(const dump::Dump& dump, const fs::path& path, pid_t pid, Display display) {
   const dump::Verdict verdict = diagnose::diagnose(dump);
   const render::Detail detail = display.verbose ? render::Detail::verbose : render::Detail::full;
@@ -82,6 +90,10 @@ void print(const dump::Dump& dump, const fs::path& path, pid_t pid, Display disp
       display.json
           ? dump::to_json(dump, verdict)
           : render::report(dump, verdict, detail, footer_for(dump, verdict, path, pid, own_variable("PATH"), detail));
+  print(text);
+}
+
+void print(const std::string& text) {
   const bool written = std::fwrite(text.data(), 1, text.size(), stdout) == text.size() && std::fflush(stdout) == 0;
   if (!written && errno != EPIPE) fail_with_errno("cannot write to stdout");
 }

@@ -12,7 +12,15 @@ namespace cuhang::cli {
 render::Footer footer_for(const dump::Dump& dump, const dump::Verdict& verdict, const std::filesystem::path& path,
                           pid_t pid, const std::string& search_path, render::Detail detail);
 
+// For a job, whose dumps are in that folder. `example` is one of them.
+render::Footer footer_for_job(const dump::Dump& example, const std::filesystem::path& folder,
+                              const std::string& search_path, render::Detail detail);
+
+// Below the working folder the short form is easier to read, and to type.
+std::string shown_path(const std::filesystem::path& path);
+
 // To stdout.
+void print(const std::string& text);
 void print(const dump::Dump& dump, const std::filesystem::path& path, pid_t pid, Display display);
 
 // The CUHANG_* variables of this command itself.

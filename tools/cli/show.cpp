@@ -4,14 +4,19 @@
 #include <algorithm>
 #include <array>
 #include <csignal>
+#include <set>
+#include <utility>
 
+#include "cli/gathering.hpp"
 #include "cli/log.hpp"
 #include "cli/output.hpp"
+#include "cli/progress_bar.hpp"
 #include "cli/shelf.hpp"
 #include "collect/reading.hpp"
 #include "diagnose/diagnose.hpp"
 #include "dump/error.hpp"
 #include "dump/files.hpp"
+#include "dump/json.hpp"
 
 namespace cuhang::cli {
 namespace {
@@ -19,25 +24,66 @@ namespace {
 namespace fs = std::filesystem;
 
 struct Found {
-  fs::path path;
-  dump::Dump dump;
+  std::size_t stall = 0;
+  dump::State state = dump::State::ok;
+  std::optional<dump::Dump> dump;  // Of a lone process.
+  std::optional<Gathered> job;
 };
 
-// The newest dump of a stall, or else the newest of all. One that cannot be read is named and passed over.
-Found newest_stall(const fs::path& folder) {
-  std::optional<Found> newest;
-  for (const fs::path& path : dump::list(folder)) {
+class Viewer {
+ public:
+  Viewer(const std::vector<fs::path>& files, Display display) : display_(display), catalogue_(catalogue_of(files)) {}
+
+  // The newest stall with one of those files, or else the newest dump of all. Returns whether there is either.
+  bool show_newest(const std::vector<fs::path>& files) {
+    const std::set<fs::path> wanted(files.begin(), files.end());
+    std::optional<Found> best;
+    for (std::size_t i = 0; i < catalogue_.stalls.size() && (!best || best->state == dump::State::ok); ++i) {
+      if (std::ranges::none_of(catalogue_.stalls[i].files, [&](const fs::path& file) { return wanted.contains(file); }))
+        continue;
+      if (shown_.contains(i)) return true;
+      std::optional<Found> found = read(i);
+      if (found && (!best || found->state != dump::State::ok)) best = std::move(found);
+    }
+    if (best) show(*best);
+    return best.has_value();
+  }
+
+  // Why files could not be read, unless a job's report has said so.
+  std::vector<std::string> take_gaps() { return std::exchange(catalogue_.gaps, {}); }
+
+ private:
+  std::optional<Found> read(std::size_t index) {
+    const Stall& stall = catalogue_.stalls[index];
+    if (stall.of_job) {
+      ProgressBar bar("reading dumps", stall.files.size());
+      std::optional<Gathered> job = gather(stall.files, catalogue_.gaps, [&] { bar.step(); });
+      return job ? std::optional(Found{index, job->job.verdict.state, {}, std::move(job)}) : std::nullopt;
+    }
     try {
-      Found found{path, dump::load(path)};
-      if (diagnose::diagnose(found.dump).state != dump::State::ok) return found;
-      if (!newest) newest = std::move(found);
+      dump::Dump dump = dump::load(stall.files.front());
+      return Found{index, diagnose::diagnose(dump).state, std::move(dump)};
     } catch (const Error& error) {
-      say(LogLevel::warn, error.what());
+      catalogue_.gaps.emplace_back(error.what());
+      return std::nullopt;
     }
   }
-  if (!newest) throw Error(fmt::format("{}: there is no dump in this folder", folder.string()));
-  return std::move(*newest);
-}
+
+  void show(Found& found) {
+    shown_.insert(found.stall);
+    if (found.dump) print(*found.dump, catalogue_.stalls[found.stall].files.front(), 0, display_);
+    if (!found.job) return;
+    std::ranges::copy(take_gaps(), std::back_inserter(found.job->job.gaps));
+    const std::vector<fs::path>& files = found.job->files;
+    const render::Detail detail = display_.verbose ? render::Detail::verbose : render::Detail::full;
+    print(display_.json ? dump::to_json(found.job->job, {files.begin(), files.end()})
+                        : report_of(*found.job, detail, own_variable("PATH")));
+  }
+
+  Display display_;
+  Catalogue catalogue_;
+  std::set<std::size_t> shown_;
+};
 
 fs::path default_folder() {
   const fs::path folder = fs::path(collect::text_in(own_settings().directory)).lexically_normal();
@@ -56,17 +102,27 @@ fs::path default_folder() {
 
 int show(const std::vector<std::string>& paths, Display display) {
   std::signal(SIGPIPE, SIG_IGN);
-  int status = 0;
-  for (const fs::path path : paths.empty() ? std::vector<std::string>{default_folder()} : paths) {
-    try {
-      std::error_code absent;
-      const Found found = fs::is_directory(path, absent) ? newest_stall(path) : Found{path, dump::load(path)};
-      print(found.dump, found.path, 0, display);
-    } catch (const Error& error) {
-      say(LogLevel::error, error.what());
-      status = 1;
-    }
+  std::error_code absent;
+  // A single file may be a pipe, which can be read only once.
+  if (paths.size() == 1 && !fs::is_directory(paths.front(), absent)) {
+    print(dump::load(paths.front()), paths.front(), 0, display);
+    return 0;
   }
+  std::vector<std::pair<fs::path, std::vector<fs::path>>> sources;
+  std::vector<fs::path> files;
+  for (const fs::path path : paths.empty() ? std::vector<std::string>{default_folder()} : paths) {
+    sources.emplace_back(path, fs::is_directory(path, absent) ? dump::list(path) : std::vector{path});
+    std::ranges::copy(sources.back().second, std::back_inserter(files));
+  }
+  Viewer viewer(files, display);
+  int status = 0;
+  for (const auto& [path, own_files] : sources) {
+    if (viewer.show_newest(own_files)) continue;
+    status = 1;
+    if (fs::is_directory(path, absent))
+      say(LogLevel::error, fmt::format("{}: there is no dump in this folder", path.string()));
+  }
+  for (const std::string& gap : viewer.take_gaps()) say(status == 0 ? LogLevel::warn : LogLevel::error, gap);
   return status;
 }
 

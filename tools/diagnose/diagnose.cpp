@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "diagnose/effort.hpp"
 #include "diagnose/failures.hpp"
 #include "diagnose/host.hpp"
 #include "diagnose/notes.hpp"
@@ -66,9 +67,16 @@ std::optional<Verdict> judge_host(const Dump& dump) {
   const auto is_service = [&](const Root& root) {
     return !root.candidates.empty() && is_ignored(dump.settings, root.candidates.front().name);
   };
-  const bool must_explain =
-      dump.trigger == dump::Trigger::interrupt || (dump.trigger == dump::Trigger::stall && dump.settings.idle_timeout);
-  return std::ranges::all_of(Waits(dump).all_roots(), is_service) ? host_stall(dump, must_explain) : std::nullopt;
+  const bool must_explain = dump.trigger == dump::Trigger::interrupt || dump.trigger == dump::Trigger::peer ||
+                            (dump.trigger == dump::Trigger::stall && dump.settings.idle_timeout);
+  auto verdict =
+      std::ranges::all_of(Waits(dump).all_roots(), is_service) ? host_stall(dump, must_explain) : std::nullopt;
+  const std::string effort = verdict && dump.trigger == dump::Trigger::peer ? effort_of(dump) : "";
+  if (effort.empty()) return verdict;
+  verdict->state = dump::State::slow;
+  verdict->summary += fmt::format(" The process is {}.", effort);
+  verdict->advice.clear();
+  return verdict;
 }
 
 std::optional<Verdict> last_failed_call(const Dump& dump) {

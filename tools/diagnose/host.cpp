@@ -185,6 +185,11 @@ bool is_stall(const Dump& dump, const Trail& trail, bool must_explain) {
 
 }  // namespace
 
+std::string describe_host(const Dump& dump) {
+  const Trail trail = follow_main_thread(dump);
+  return trail.actors.empty() ? "" : sentence_about(dump, trail.actors.front());
+}
+
 std::optional<dump::Verdict> host_stall(const Dump& dump, bool must_explain) {
   if (dump.process.state != dump::ProcessState::running) return std::nullopt;
   const Trail trail = follow_main_thread(dump);

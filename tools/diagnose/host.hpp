@@ -14,4 +14,7 @@ inline constexpr double least_idle_time = 1;
 // wait that is ordinarily healthy counts too.
 std::optional<dump::Verdict> host_stall(const dump::Dump& dump, bool must_explain);
 
+// What the main thread is doing, stuck or not. Empty if the dump has no threads.
+std::string describe_host(const dump::Dump& dump);
+
 }  // namespace cuhang::diagnose

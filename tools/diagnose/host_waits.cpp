@@ -120,8 +120,11 @@ class Tracker {
 
  private:
   void add(const Thread& thread, const dump::Child* child) {
-    if (!dump::is_cuhang_thread(thread.name) || &thread == dump_.threads.data())
-      actors_.push_back(actor_of(dump_, thread, child));
+    const Actor actor = actor_of(dump_, thread, child);
+    // NCCL's own threads are busy while they wait, and end no wait of the program's.
+    const bool is_helper =
+        dump::is_cuhang_thread(thread.name) || (!actor.runs_user_code && is_inside_nccl(dump_, thread));
+    if (!is_helper || &thread == dump_.threads.data()) actors_.push_back(actor);
   }
 
   [[nodiscard]] bool is_on_trail(const Actor& actor) const {
@@ -242,6 +245,17 @@ bool waits_inside(const Dump& dump, const Thread& thread, std::string_view file)
   return any_callee(dump, thread, [&](const Frame& frame) {
     return frame.language == dump::Language::python && frame.file.ends_with(file);
   });
+}
+
+bool is_inside_nccl(const Dump& dump, const Thread& thread) {
+  const auto is_nccl = [&](const Frame& frame) { return dump::module_name(dump.code, frame).starts_with("libnccl"); };
+  return (thread.call && thread.call->name.starts_with("nccl")) || any_callee(dump, thread, is_nccl) ||
+         calls(dump, thread, {"ProcessGroupNCCL", "NCCLComm", "cuda::nccl::"});
+}
+
+bool waits_for_other_ranks(const Dump& dump, const Thread& thread) {
+  const auto is_mpi = [&](const Frame& frame) { return dump::module_name(dump.code, frame).starts_with("libmpi"); };
+  return any_callee(dump, thread, is_mpi) || calls(dump, thread, {"gloo::", "Gloo", "Store::", "c10d::Work::wait"});
 }
 
 }  // namespace cuhang::diagnose

@@ -54,4 +54,10 @@ Trail follow_main_thread(const dump::Dump& dump);
 // Whether a Python frame inside the user's innermost one is from a file with that ending.
 bool waits_inside(const dump::Dump& dump, const dump::Thread& thread, std::string_view file);
 
+// Or inside a framework's wrapper of it.
+bool is_inside_nccl(const dump::Dump& dump, const dump::Thread& thread);
+
+// Whether it is in MPI, Gloo or PyTorch's store.
+bool waits_for_other_ranks(const dump::Dump& dump, const dump::Thread& thread);
+
 }  // namespace cuhang::diagnose

@@ -17,10 +17,10 @@ using dump::Kind;
 using dump::Operation;
 
 bool is_running(const Root& root) {
-  return std::ranges::any_of(root.candidates, [](const Operation& operation) {
-    return operation.action >= Action::kernel && operation.action <= Action::memory &&
-           operation.progress != dump::Progress::waiting;
-  });
+  return root.exchange == nullptr && std::ranges::any_of(root.candidates, [](const Operation& operation) {
+           return operation.action >= Action::kernel && operation.action <= Action::memory &&
+                  operation.progress != dump::Progress::waiting;
+         });
 }
 
 bool is_unstarted_first_launch(const Root& root) {

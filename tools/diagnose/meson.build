@@ -1,8 +1,9 @@
 diagnose_sources = files(
-  'diagnose.cpp', 'failures.cpp', 'host.cpp', 'host_waits.cpp', 'kernel_rules.cpp', 'notes.cpp', 'rules.cpp',
-  'stalls.cpp', 'wait_rules.cpp', 'waits.cpp', 'wording.cpp',
+  'diagnose.cpp', 'effort.cpp', 'exchanges.cpp', 'failures.cpp', 'host.cpp', 'host_waits.cpp', 'kernel_rules.cpp',
+  'notes.cpp', 'rules.cpp', 'stalls.cpp', 'wait_rules.cpp', 'waits.cpp', 'wording.cpp',
 )
+subdir('job')
 diagnose_dep = declare_dependency(
   dependencies: dump_dep,
-  link_with: static_library('diagnose', diagnose_sources, dependencies: dump_dep),
+  link_with: static_library('diagnose', diagnose_sources, job_sources, dependencies: dump_dep),
 )

@@ -77,9 +77,9 @@ Found unknown(const Evidence& evidence) {
 }  // namespace
 
 std::span<const Rule> rules() {
-  static constexpr std::array<Rule, 10> in_order = {
-      gil_deadlock,          host_callback, stream_wait,  implicit_sync,     lazy_load,
-      blocking_launch_stuck, kernel_stuck,  capture_open, driver_call_stuck, unknown};
+  static constexpr std::array<Rule, 11> in_order = {gil_deadlock, host_callback,         stream_wait,  implicit_sync,
+                                                    lazy_load,    blocking_launch_stuck, kernel_stuck, exchange_stuck,
+                                                    capture_open, driver_call_stuck,     unknown};
   return in_order;
 }
 

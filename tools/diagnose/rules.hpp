@@ -42,6 +42,9 @@ Found lazy_load(const Evidence& evidence);
 Found blocking_launch_stuck(const Evidence& evidence);
 Found kernel_stuck(const Evidence& evidence);
 
+// exchanges.cpp: all that one rank can say of a wait for the others.
+Found exchange_stuck(const Evidence& evidence);
+
 // A call that sleeps on a file other than the GPU's is not waiting for the GPU.
 bool is_blocked_on_file(const Stall& stall);
 

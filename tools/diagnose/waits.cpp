@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "diagnose/exchanges.hpp"
 #include "dump/lookup.hpp"
 
 namespace cuhang::diagnose {
@@ -33,6 +34,16 @@ std::span<const Operation> candidates_of(const Stream& stream) {
 
 double queued_at(const Root& root) {
   return root.candidates.empty() ? root.stream->advanced_at : root.candidates.front().queued_at;
+}
+
+Root with_exchange(const dump::Dump& dump, Root root) {
+  for (const dump::Communicator& communicator : dump.communicators) {
+    for (const dump::Exchange& exchange : communicator.exchanges) {
+      if (!exchange.replayed && carries(root, exchange))
+        return {root.stream, root.candidates, {}, &communicator, &exchange};
+    }
+  }
+  return root;
 }
 
 }  // namespace
@@ -120,7 +131,7 @@ std::vector<Position> Waits::visit_head(const Stream& owner, Blockage& blockage)
       blockage.since = std::max(blockage.since, source->advanced_at);
     }
   }
-  if (!held_back) blockage.roots.push_back({&owner, candidates, {}});
+  if (!held_back) blockage.roots.push_back(with_exchange(dump_, {&owner, candidates, {}}));
   return awaited;
 }
 

@@ -16,6 +16,9 @@ struct Root {
   const dump::Stream* stream;
   std::span<const dump::Operation> candidates;  // One, unless markers cannot tell. None if the record dropped them.
   std::vector<const dump::Stream*> path;        // The streams that wait on the way to it, the awaited one first.
+  // The exchange that it carries out, for which other ranks may be to blame. Never one inside a graph.
+  const dump::Communicator* communicator = nullptr;
+  const dump::Exchange* exchange = nullptr;
 };
 
 inline bool waits_for(const std::vector<Root>& roots, const Root& root) {

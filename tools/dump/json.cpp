@@ -246,6 +246,17 @@ std::string to_json(const Dump& dump, const Verdict& verdict) {
   return json.dump(-1, ' ', true, Output::error_handler_t::replace) + '\n';
 }
 
+std::string to_json(const JobVerdict& job, const std::vector<std::string>& paths) {
+  Output groups = Output::array();
+  for (const Lookalikes& group : job.groups)
+    groups.push_back({{"ranks", group.ranks}, {"blamed", group.blamed}, {"example", paths[group.example]}});
+  const Output json = {{"format", "cuhang-job"},        {"schema_version", schema_version},
+                       {"verdict", write(job.verdict)}, {"job", write(job.job)},
+                       {"processes", job.processes},    {"groups", groups},
+                       {"absent", job.absent},          {"gaps", job.gaps}};
+  return json.dump(-1, ' ', true, Output::error_handler_t::replace) + '\n';
+}
+
 Dump from_json(std::string_view text) {
   const Input json = parse(text);
   check_identity(json);

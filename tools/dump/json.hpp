@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "dump/verdict.hpp"
+#include "dump/job_verdict.hpp"
 
 namespace cuhang::dump {
 
@@ -12,6 +12,9 @@ inline constexpr std::size_t largest_dump = std::size_t{64} << 20;
 inline constexpr int deepest_nesting = 32;
 
 std::string to_json(const Dump& dump, const Verdict& verdict);
+
+// What `cuhang show --json` prints for a job. `paths` are those of the judged dumps.
+std::string to_json(const JobVerdict& job, const std::vector<std::string>& paths);
 
 // Leaves out the stored verdict, which is always worked out afresh. Every index in the result is in range.
 // Throws an Error that says what is wrong with the text.
