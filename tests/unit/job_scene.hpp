@@ -106,11 +106,9 @@ struct JobScene : std::deque<Rank> {
   [[nodiscard]] std::string summary() const { return result().verdict.summary; }
 
   [[nodiscard]] std::string report(render::Detail detail = render::Detail::brief) const {
-    const std::string text = render::job_report(result(), detail, {}, [&](std::size_t example) {
+    return render::job_report(result(), detail, {}, [&](std::size_t example) {
       return render::Example{at(example), diagnose::diagnose(at(example)), "dump.json"};
     });
-    if (std::getenv("SHOW") != nullptr) std::puts(text.c_str());
-    return text;
   }
 };
 

@@ -28,6 +28,7 @@ TEST(MissingRank, IsShownWithWhatItDoesInstead) {
 TEST(MissingRank, IsNotBlamedForAWaitThatHasJustBegun) {
   JobScene job(2);
   job[0].collective().queued_at = job[0].process.active_at = job[1].process.active_at = 99.9;
+  job[0].at({1, 1}).queued_at = 99.9;
   EXPECT_EQ(job.verdict(), "ok healthy");
 }
 
@@ -198,6 +199,7 @@ TEST(Mismatch, MayHaveFinishedOnSomeRanksOrAll) {
   JobScene job = all_inside();
   last_of(job[2]).count = 1;
   job[2].complete(last_of(job[2]));
+  job[2].main().call.reset();
   EXPECT_EQ(job.verdict(), "collective_mismatch rank 2");
   for (const int rank : {0, 1}) job[rank].complete(last_of(job[rank]));
   EXPECT_EQ(job.reduce({0, 1}).verdict(), "collective_mismatch rank 2");

@@ -254,8 +254,11 @@ bool is_inside_nccl(const Dump& dump, const Thread& thread) {
 }
 
 bool waits_for_other_ranks(const Dump& dump, const Thread& thread) {
-  const auto is_mpi = [&](const Frame& frame) { return dump::module_name(dump.code, frame).starts_with("libmpi"); };
-  return any_callee(dump, thread, is_mpi) || calls(dump, thread, {"gloo::", "Gloo", "Store::", "c10d::Work::wait"});
+  const auto is_mpi = [&](std::size_t frame) {
+    return dump::module_name(dump.code, dump.code.frames[frame]).starts_with("libmpi");
+  };
+  return (thread.stack && std::ranges::any_of(dump.code.stacks[*thread.stack], is_mpi)) ||
+         calls(dump, thread, {"gloo::", "Gloo", "Store::", "c10d::Work::wait"});
 }
 
 }  // namespace cuhang::diagnose
