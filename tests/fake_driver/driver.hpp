@@ -30,6 +30,10 @@ void wake_waiters();
 void block_if_asked(const char* call);
 bool initialized();
 
+// The result that a test has chosen for this call, after writing to the error log; otherwise success.
+CUresult fail_if_asked(const char* call);
+void log_error(const char* call, CUresult result);
+
 // Makes the call that a test names start late and return late.
 class Delay {
  public:
@@ -47,6 +51,7 @@ template <class Body>
 CUresult serve(const Body& body, const char* call = __builtin_FUNCTION()) {
   block_if_asked(call);
   if (!initialized()) return CUDA_ERROR_NOT_INITIALIZED;
+  if (const CUresult chosen = fail_if_asked(call); chosen != CUDA_SUCCESS) return chosen;
   const Delay delay(call);
   const std::lock_guard hold(state_mutex());
   try {
@@ -57,6 +62,7 @@ CUresult serve(const Body& body, const char* call = __builtin_FUNCTION()) {
       return body();
     }
   } catch (const Failure& failure) {
+    log_error(call, failure.result);
     return failure.result;
   }
 }

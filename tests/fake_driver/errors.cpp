@@ -1,5 +1,12 @@
-// The names of the results that this driver can give.
+// The names of the results that this driver can give, and its error log.
 #include <cuda.h>
+
+#include <atomic>
+#include <csignal>
+#include <cstdlib>
+#include <string>
+
+#include "driver.hpp"
 
 namespace cuhang::fake {
 namespace {
@@ -34,7 +41,33 @@ const char* name_of(CUresult result) {
   }
 }
 
+std::atomic<CUlogsCallback> listener = nullptr;
+void* listener_data = nullptr;
+
 }  // namespace
+
+void log_error(const char* call, CUresult result) {
+  const CUlogsCallback callback = listener;
+  if (callback == nullptr || name_of(result) == nullptr) return;
+  std::string text = "Returning " + std::to_string(result) + " (" + name_of(result) + ") from " + call;
+  callback(listener_data, CU_LOG_LEVEL_ERROR, text.data(), text.size());
+}
+
+CUresult fail_if_asked(const char* call) {
+  static const char* const choice = std::getenv("FAKE_CUDA_FAIL");
+  if (choice == nullptr || !std::string_view(choice).starts_with(std::string(call) + ':')) return CUDA_SUCCESS;
+  const std::string way = choice + std::string_view(call).size() + 1;
+  if (way == "crash") std::raise(SIGSEGV);
+  const auto result = static_cast<CUresult>(std::stoi(way));
+  log_error(call, result);
+  return result;
+}
+
+extern "C" CUresult cuLogsRegisterCallback(CUlogsCallback callback, void* data, CUlogsCallbackHandle* /*handle*/) {
+  listener_data = data;
+  listener = callback;
+  return CUDA_SUCCESS;
+}
 
 extern "C" CUresult cuGetErrorName(CUresult result, const char** name) {
   *name = name_of(result);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <atomic>
 #include <chrono>
+#include <cstdlib>
 #include <optional>
 #include <sstream>
 
@@ -64,6 +65,11 @@ std::vector<Kernel> parse_image(const void* image) {
   require(image != nullptr, CUDA_ERROR_INVALID_VALUE);
   std::istringstream text(static_cast<const char*>(image));
   std::vector<Kernel> kernels;
+  if (const std::size_t entry = text.view().find(".entry "); entry != std::string::npos) {
+    const std::string_view name = text.view().substr(entry + sizeof ".entry");
+    const char* behaviour = std::getenv("FAKE_CUDA_PTX_KERNEL");
+    return {parse_kernel(behaviour != nullptr ? behaviour : "add", std::string(name.substr(0, name.find('('))))};
+  }
   for (std::string description, name; text >> description >> name;) kernels.push_back(parse_kernel(description, name));
   require(!kernels.empty(), CUDA_ERROR_INVALID_IMAGE);
   return kernels;

@@ -34,6 +34,7 @@ constexpr std::array arrivals = std::to_array<Change>({
     {"cuFuncGetParamInfo", 12040},
     {"cuKernelGetParamInfo", 12040},
     {"cuCtxCreate_v4", 12050},
+    {"cuLogsRegisterCallback", 12090},
     {"cuCtxGetDevice_v2", 13000},
     {"cuCtxSynchronize_v2", 13000},
 });
@@ -71,7 +72,8 @@ void* exported(const std::string& name) {
     return static_cast<char*>(library.dli_fbase);
   }();
   for (const auto& symbol : symbols) {
-    if (symbol.st_shndx != SHN_UNDEF && name == names + symbol.st_name) return base + symbol.st_value;
+    if (symbol.st_shndx != SHN_UNDEF && symbol.st_name != 0 && name == names + symbol.st_name)
+      return base + symbol.st_value;
   }
   return nullptr;
 }

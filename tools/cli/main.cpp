@@ -17,7 +17,13 @@ struct Options {
   Display display;
   pid_t pid = 0;
   std::string output;
+  std::string program;
+  std::string patience = "30s";
 };
+
+std::string is_time(const std::string& text) {
+  return record::parse_duration(text) ? "" : "\"" + text + "\" is not a time such as 30, 1.5s, 500ms or 5m";
+}
 
 void add_display(CLI::App& verb, Display& display) {
   verb.add_flag("--json", display.json, "Print the dump as JSON, with its verdict worked out afresh");
@@ -30,9 +36,6 @@ CLI::App* add_run(CLI::App& app, Options& options) {
     const auto keep = [&options, variable](const std::string& value) { options.settings[variable] = value; };
     return verb->add_option_function<std::string>(option, keep, help + " (" + variable + ")")->type_name(type);
   };
-  const auto is_time = [](const std::string& text) {
-    return record::parse_duration(text) ? "" : "\"" + text + "\" is not a time such as 30, 1.5s, 500ms or 5m";
-  };
   setting("-t,--timeout", "CUHANG_TIMEOUT", "TIME", "Report a stall after this long")->check(is_time);
   setting("-k,--kill-after", "CUHANG_KILL_AFTER", "TIME", "End a process that has stalled this long")->check(is_time);
   setting("--idle-timeout", "CUHANG_IDLE_TIMEOUT", "TIME", "Also report when the GPU is given nothing for this long")
@@ -42,6 +45,19 @@ CLI::App* add_run(CLI::App& app, Options& options) {
   setting("--log", "CUHANG_LOG", "LEVEL", "debug, info, warn, error or off")->check([](const std::string& text) {
     return record::parse_log_level(text) ? "" : "\"" + text + "\" is not debug, info, warn, error or off";
   });
+  return verb;
+}
+
+CLI::App* add_doctor(CLI::App& app, Options& options) {
+  CLI::App* verb = app.add_subcommand("doctor", "Say why CUDA, or cuhang, would not work on this machine");
+  verb->add_option("PROGRAM", options.program, "A program or library whose GPU code should fit this machine's GPUs");
+  const auto is_not_zero = [](const std::string& text) {
+    return record::parse_duration(text) == 0 ? "it must be above zero" : "";
+  };
+  verb->add_option("-t,--timeout", options.patience, "A step that takes this long has hung; by default 30 s")
+      ->type_name("TIME")
+      ->check(is_time)
+      ->check(is_not_zero);
   return verb;
 }
 
@@ -73,6 +89,7 @@ int dispatch(std::vector<std::string> words) {
   dumping->add_option("-o,--output", options.output, "The file to write, instead of one in CUHANG_DIR")
       ->type_name("FILE");
   add_display(*dumping, options.display);
+  const CLI::App* examining = add_doctor(app, options);
   const CLI::App* collecting = app.add_subcommand("collect")->group("");
 
   const std::vector<std::string> command = cut_command(words);
@@ -86,6 +103,7 @@ int dispatch(std::vector<std::string> words) {
   if (*running) return run(command, options.settings);
   if (*showing) return show(options.words, options.display);
   if (*dumping) return dump_process(options.pid, options.output, options.display);
+  if (*examining) return examine(options.program, record::parse_duration(options.patience).value_or(0));
   if (*collecting) return collect_for_shim();
   std::cerr << app.help();
   return misused;

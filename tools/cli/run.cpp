@@ -1,4 +1,3 @@
-#include <fmt/format.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
@@ -7,6 +6,7 @@
 #include <csignal>
 #include <filesystem>
 
+#include "cli/library.hpp"
 #include "cli/output.hpp"
 #include "cli/supervisor.hpp"
 #include "dump/error.hpp"
@@ -15,17 +15,6 @@ namespace cuhang::cli {
 namespace {
 
 namespace fs = std::filesystem;
-
-constexpr const char* library_name = "libcuhang.so";
-
-fs::path find_library() {
-  const fs::path folder = fs::read_symlink("/proc/self/exe").parent_path();
-  for (const char* place : {".", CUHANG_LIBRARY_FOLDER, "../lib"}) {
-    std::error_code absent;
-    if (fs::path library = fs::canonical(folder / place / library_name, absent); !absent) return library;
-  }
-  throw Error(fmt::format("cannot find {} in {} or in the library folder beside it", library_name, folder.string()));
-}
 
 // Last, so that a preload which must come first still does.
 void append_to(const char* variable, const std::string& entry) {

@@ -23,6 +23,9 @@ int show(const std::vector<std::string>& paths, Display display);
 
 int dump_process(pid_t pid, const std::string& output, Display display);
 
+// `cuhang doctor`. `program` may be empty. `timeout` is for each call of the driver.
+int examine(const std::string& program, record::Nanoseconds timeout);
+
 // Started by the shim, with the record on a descriptor.
 int collect_for_shim();
 

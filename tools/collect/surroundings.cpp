@@ -1,9 +1,9 @@
 #include "collect/surroundings.hpp"
 
 #include <algorithm>
-#include <cctype>
 #include <filesystem>
 
+#include "collect/machine.hpp"
 #include "collect/native/files.hpp"
 #include "collect/native/process.hpp"
 #include "collect/reading.hpp"
@@ -11,16 +11,6 @@
 
 namespace cuhang::collect {
 namespace {
-
-// The first word that begins with a digit and holds a dot, as in "NVRM version: ... Module  580.178.04  Release Build".
-std::string kernel_module_version() {
-  const std::string text = native::read_proc_file("/proc/driver/nvidia/version");
-  for (const std::string_view word : native::split(text, ' ')) {
-    if (word.find('.') != std::string_view::npos && std::isdigit(static_cast<unsigned char>(word[0])) != 0)
-      return std::string(word);
-  }
-  return "";
-}
 
 // An interpreter goes by the script or module that it runs.
 std::string program_name(const dump::Process& process) {
@@ -39,7 +29,7 @@ void add_surroundings(dump::Dump& dump, pid_t pid) {
   native::describe_process(pid, dump.process);
   if (pid == 0) dump.process.state = dump::ProcessState::ended;
   dump.process.name = program_name(dump.process);
-  dump.driver.kernel_module = kernel_module_version();
+  add_machine(dump, pid);
   std::error_code gone;
   if (const auto library = std::filesystem::canonical(dump.driver.library, gone); !gone) dump.driver.library = library;
   if (!dump.process.recorded)
