@@ -94,7 +94,8 @@ Collector::Collector(const recorder::RecordFile& file, const Home& home)
 // Only a child that never execs keeps an exit signal of zero, so one such stands between the program and the collector.
 bool Collector::start() {
   host_ = getpid();
-  pid_t pid = clone(supervise, stacks_.end(), CLONE_VM, this);
+  // A debugger would take it for a thread of the program, and follow it into the collector.
+  pid_t pid = clone(supervise, stacks_.end(), CLONE_VM | CLONE_UNTRACED, this);
   if (pid < 0 && errno == EINVAL) pid = clone(supervise, stacks_.end(), SIGCHLD, this);  // All that qemu-user can do.
   if (pid > 0) record::store(pid_, pid);
   return pid > 0;

@@ -8,6 +8,7 @@
 #include "diagnose/failures.hpp"
 #include "diagnose/host.hpp"
 #include "diagnose/notes.hpp"
+#include "diagnose/warps.hpp"
 #include "diagnose/wording.hpp"
 #include "dump/lookup.hpp"
 #include "dump/names.hpp"
@@ -105,9 +106,7 @@ Verdict without_stall(const Dump& dump) {
   return {dump::Kind::healthy, dump::State::ok, "", "Nothing is stuck in CUDA. " + work};
 }
 
-}  // namespace
-
-Verdict diagnose(const Dump& dump) {
+Verdict from_host(const Dump& dump) {
   if (auto fault = gpu_fault(dump)) return *fault;
   const std::optional<Verdict> failed = last_failed_call(dump);
   if (dump.trigger == dump::Trigger::failure && failed) return *failed;
@@ -124,5 +123,9 @@ Verdict diagnose(const Dump& dump) {
   }
   return *verdict;
 }
+
+}  // namespace
+
+Verdict diagnose(const Dump& dump) { return with_warps(dump, from_host(dump)); }
 
 }  // namespace cuhang::diagnose
