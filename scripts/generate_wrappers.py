@@ -18,7 +18,7 @@ TYPES = {
 }
 NOTED_BYTES = 48
 COPIES = 2  # As in LibrarySymbol.
-ROW = re.compile(r"(\w+)(?:\+(pt\w\w))?(?:@([\d.,]+))?\(([^)]*)\)(?: (\w+)\((.*)\))?")
+ROW = re.compile(r"(\w+)(?:\+(pt\w\w))?(?:@([\d.,]+))?\(([^)]*)\)(?: ([\w:]+)\((.*)\))?")
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@ subdir('record')
 subdir('python')
 
 generated = custom_target(
-  input: ['hooks/calls.table'],
+  input: ['hooks/calls.table', 'hooks/nccl.table'],
   output: ['wrappers.cpp', 'exports.map'],
   command: [python, files('../scripts/generate_wrappers.py'), '@INPUT@', '@OUTPUT@'],
   depend_files: files('../scripts/generate_wrappers.py'),
@@ -11,17 +11,18 @@ generated = custom_target(
 shim_args = ['-fno-exceptions', '-fno-rtti', '-fno-threadsafe-statics', '-fno-plt']
 
 recorder_sources = files(
-  'recorder/captures.cpp', 'recorder/failures.cpp', 'recorder/kernels.cpp', 'recorder/log.cpp',
-  'recorder/native_stack.cpp', 'recorder/opening.cpp', 'recorder/record_file.cpp', 'recorder/sites.cpp',
-  'recorder/store.cpp', 'recorder/streams.cpp', 'recorder/submission.cpp', 'recorder/thread.cpp',
+  'recorder/captures.cpp', 'recorder/communicators.cpp', 'recorder/failures.cpp', 'recorder/graph_entries.cpp',
+  'recorder/graphs.cpp', 'recorder/kernels.cpp', 'recorder/log.cpp', 'recorder/native_stack.cpp',
+  'recorder/opening.cpp', 'recorder/record_file.cpp', 'recorder/sites.cpp', 'recorder/store.cpp',
+  'recorder/streams.cpp', 'recorder/submission.cpp', 'recorder/thread.cpp',
 )
 
 shim_sources = recorder_sources + files(
   'hooks/context_calls.cpp', 'hooks/core_dump.cpp', 'hooks/dlsym.cpp', 'hooks/driver.cpp', 'hooks/failed_calls.cpp',
-  'hooks/gpu.cpp', 'hooks/launch_calls.cpp', 'hooks/library.cpp', 'hooks/memory_calls.cpp', 'hooks/module_calls.cpp',
-  'hooks/nvtx.cpp', 'hooks/prctl.cpp', 'hooks/queue_calls.cpp', 'hooks/session.cpp', 'hooks/start_failures.cpp',
-  'hooks/stream_calls.cpp', 'watchdog/collector.cpp', 'watchdog/occupancy.cpp', 'watchdog/prober.cpp',
-  'watchdog/suspicion.cpp', 'watchdog/watchdog.cpp',
+  'hooks/gpu.cpp', 'hooks/graph_calls.cpp', 'hooks/launch_calls.cpp', 'hooks/library.cpp', 'hooks/memory_calls.cpp',
+  'hooks/module_calls.cpp', 'hooks/nccl_calls.cpp', 'hooks/nvtx.cpp', 'hooks/prctl.cpp', 'hooks/queue_calls.cpp',
+  'hooks/session.cpp', 'hooks/start_failures.cpp', 'hooks/stream_calls.cpp', 'watchdog/collector.cpp',
+  'watchdog/occupancy.cpp', 'watchdog/prober.cpp', 'watchdog/suspicion.cpp', 'watchdog/watchdog.cpp',
 ) + [generated]
 
 shim_deps = [record_dep, python_walker_dep, dependency('threads'), cpp.find_library('dl', required: false)]

@@ -65,6 +65,34 @@ struct DeviceLaunch {
   void* parameters;
 };
 
+enum NodeType : unsigned { kernel_node = 0, child_graph_node = 4, conditional_node = 13 };
+
+struct KernelNode {
+  void* function;
+  record::Geometry geometry;
+  void* parameters;
+  void* extra;
+  void* library_kernel;
+  void* context;
+};
+
+struct ConditionalNode {
+  std::uint64_t handle;
+  int type;
+  unsigned count;
+  void** bodies;
+};
+
+struct NodeParameters {
+  NodeType type;
+  std::array<int, 3> reserved;
+  union {
+    KernelNode kernel;
+    void* child_graph;
+    ConditionalNode conditional;
+  };
+};
+
 struct AllocationProperties {
   int type;
   int handle_types;

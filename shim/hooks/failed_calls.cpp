@@ -58,6 +58,9 @@ record::KernelLimits limits_of(recorder::Thread& thread, const record::Invocatio
     failure.python_site = site.python;
     if (in_driver && action == Action::kernel && !record::is_fault(result))
       failure.limits = limits_of(thread, call.invocation, failure.device);
+    if (record::is_fault(result)) {
+      for (recorder::Stream& stream : thread.recorder.streams.all()) thread.recorder.graphs.publish(stream);
+    }
     failures.add(failure, room);
   }
   failures.wait_until_reported();

@@ -1,6 +1,7 @@
 #include "hooks/gpu.hpp"
 
 #include <algorithm>
+#include <climits>
 #include <cstdio>
 #include <cstdlib>
 
@@ -29,6 +30,11 @@ enum Function {
   func_get_attribute,
   func_get_name,
   func_get_param_info,
+  graph_get_child,
+  graph_get_kernel,
+  graph_get_kernel_v2,
+  graph_get_nodes,
+  graph_get_type,
   kernel_get_attribute,
   kernel_get_name,
   kernel_get_param_info,
@@ -65,6 +71,11 @@ constexpr std::array<const char*, function_count> names = {
     "cuFuncGetAttribute",
     "cuFuncGetName",
     "cuFuncGetParamInfo",
+    "cuGraphChildGraphNodeGetGraph",
+    "cuGraphKernelNodeGetParams",
+    "cuGraphKernelNodeGetParams_v2",
+    "cuGraphGetNodes",
+    "cuGraphNodeGetType",
     "cuKernelGetAttribute",
     "cuKernelGetName",
     "cuKernelGetParamInfo",
@@ -155,6 +166,33 @@ bool primary_context_is_active(int device) {
   unsigned flags = 0;
   int active = 0;
   return call(primary_get_state, device, &flags, &active) == 0 && active != 0;
+}
+
+recorder::Vector<void*> nodes_of_graph(void* graph) {
+  recorder::Vector<void*> nodes;
+  std::size_t count = 0;
+  const bool listed = graph != nullptr && call(graph_get_nodes, graph, static_cast<void**>(nullptr), &count) == 0 &&
+                      count != 0 && nodes.resize(count) && call(graph_get_nodes, graph, nodes.begin(), &count) == 0;
+  nodes.resize(listed ? std::min(count, nodes.size()) : 0);
+  return nodes;
+}
+
+unsigned type_of_node(void* node) {
+  unsigned type = UINT_MAX;
+  call(graph_get_type, node, &type);
+  return type;
+}
+
+abi::KernelNode parameters_of_kernel_node(void* node) {
+  abi::KernelNode parameters{};
+  call(functions[graph_get_kernel_v2] != nullptr ? graph_get_kernel_v2 : graph_get_kernel, node, &parameters);
+  return parameters;
+}
+
+void* graph_of_node(void* node) {
+  void* graph = nullptr;
+  call(graph_get_child, node, &graph);
+  return graph;
 }
 
 bool is_own_launch_function(const void* target) {

@@ -4,6 +4,7 @@
 #include "hooks/cuda_abi.hpp"
 #include "record/layout.hpp"
 #include "recorder/gpu.hpp"
+#include "recorder/vector.hpp"
 
 namespace cuhang::hooks {
 
@@ -17,6 +18,12 @@ void describe_driver(record::Record& record);
 
 void* context_of_green(void* green);
 bool primary_context_is_active(int device);
+
+// Each gives nothing, or an unknown type, where the driver cannot tell.
+recorder::Vector<void*> nodes_of_graph(void* graph);
+unsigned type_of_node(void* node);
+abi::KernelNode parameters_of_kernel_node(void* node);
+void* graph_of_node(void* node);
 
 // Whether a launch that was on its way to `target` may go to launch_with_attributes instead.
 bool is_own_launch_function(const void* target);

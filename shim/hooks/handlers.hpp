@@ -45,7 +45,7 @@ int unload(Call& call, const Real& real);
 int create_stream(Call& call, const Real& real, void* out);
 int destroy_stream(Call& call, const Real& real, StreamName name);
 int begin_capture(Call& call, const Real& real, StreamName name);
-int end_capture(Call& call, const Real& real, StreamName name);
+int end_capture(Call& call, const Real& real, StreamName name, void* out);
 int sync_stream(Call& call, const Real& real, StreamName name);
 int query_stream(Call& call, const Real& real, StreamName name);
 int sync_event(Call& call, const Real& real, void* event);

@@ -114,6 +114,8 @@ recorder::Thread* meet_thread() {
   return known_thread;
 }
 
+recorder::Recorder* running_recorder() { return state == State::running ? &session->recorder : nullptr; }
+
 void adopt_log_level() {
   if (state == State::unstarted) recorder::read_settings(origin);
 }

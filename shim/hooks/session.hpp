@@ -14,6 +14,9 @@ recorder::Thread* meet_thread();
 // Null if cuhang is off in this process.
 inline recorder::Thread* this_thread() { return known_thread != nullptr ? known_thread : meet_thread(); }
 
+// Null unless an earlier call has started the session.
+recorder::Recorder* running_recorder();
+
 // For a message in a process that may have no session.
 void adopt_log_level();
 

@@ -42,7 +42,8 @@ int settle(Stream* stream, record::Position position, int result) {
   return result;
 }
 
-void close_capture(recorder::Recorder& recorder, Stream& stream) {
+void close_capture(recorder::Recorder& recorder, Stream& stream, void* graph = nullptr) {
+  if (stream.capture != nullptr) recorder.graphs.end_capture(*stream.capture, graph);
   if (stream.capture != nullptr) recorder::close_capture(*std::exchange(stream.capture, nullptr));
   if (std::exchange(stream.captures, false)) recorder.gates.open(gate::handles);
 }
@@ -94,9 +95,10 @@ int begin_capture(Call& call, const Real& real, StreamName name) {
 }
 
 // A capture that was invalidated ends with an error, and one that another thread owns does not end at all.
-int end_capture(Call& call, const Real& real, StreamName name) {
+int end_capture(Call& call, const Real& real, StreamName name, void* out) {
   const int result = real();
-  if (Stream* stream = running_stream(call, name)) close_capture(call.recorder(), *stream);
+  void* graph = result == 0 && out != nullptr ? stored_at(out) : nullptr;
+  if (Stream* stream = running_stream(call, name)) close_capture(call.recorder(), *stream, graph);
   return result;
 }
 

@@ -6,8 +6,10 @@
 
 #include "hooks/call.hpp"
 #include "hooks/driver.hpp"
+#include "hooks/graph_calls.hpp"
 #include "hooks/handlers.hpp"
 #include "hooks/library.hpp"
+#include "hooks/nccl_calls.hpp"
 #include "hooks/start_failures.hpp"
 
 // A versioned symbol is exported under a hidden version. Only a caller that was linked against that release of the

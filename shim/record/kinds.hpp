@@ -29,6 +29,9 @@ enum class Action : std::uint8_t {
 // `program` is a process of its own, such as ptxas. The others run inside the program.
 enum class Compiler : std::uint8_t { program, nvrtc, nvjitlink, opencl, ptx_jit, triton };
 
+// In a communicator. `joining` and `leaving` last while the call that makes or ends it does.
+enum class Membership : std::uint8_t { joining, member, leaving, left };
+
 enum class StreamKind : std::uint8_t { legacy, per_thread, blocking, non_blocking };
 
 // Whether a stream and the legacy stream of its context wait for each other.

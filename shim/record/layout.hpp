@@ -1,5 +1,5 @@
 // The record: what the shim writes into shared memory and the collector reads.
-// It holds indices, never pointers. A hash of this file tells readers whether they share the layout.
+// It holds indices, never pointers. A hash of its headers tells readers whether they share the layout.
 #pragma once
 
 #include <array>
@@ -9,6 +9,8 @@
 
 #include "record/clock.hpp"
 #include "record/kinds.hpp"
+#include "record/ranks.hpp"
+#include "record/refs.hpp"
 #include "record/shared.hpp"
 
 namespace cuhang::record {
@@ -23,16 +25,15 @@ inline constexpr std::size_t max_threads = 320;
 inline constexpr std::size_t max_streams = 1400;
 inline constexpr std::size_t max_operations = 4096;
 inline constexpr std::size_t max_captures = 8;
+inline constexpr std::size_t max_graph_nodes = 8192;
 inline constexpr std::size_t max_failures = 16;
 inline constexpr std::size_t max_compilations = 8;
-inline constexpr std::size_t calls_per_thread = 12;
+inline constexpr std::size_t calls_per_thread = 9;
 inline constexpr std::size_t finished_per_stream = 8;  // How many finished operations stay, while there is room.
-
-// Names an entry of the store: a serial number above the index of its first granule. Zero names nothing.
-using Ref = std::uint32_t;
 
 inline constexpr std::size_t granule = 16;
 inline constexpr std::size_t store_granules = 34 * 1024;
+inline constexpr std::size_t most_links = 16;
 constexpr std::size_t granule_of(Ref ref) { return ref & 0xffffU; }
 
 // Heads each entry of the store. `links` refs follow, then the content:
@@ -42,6 +43,10 @@ constexpr std::size_t granule_of(Ref ref) { return ref & 0xffffU; }
 //   frames   links to the outer frames and to a module per frame; a 32-bit offset per frame, innermost first
 //   python   links to the outer frame, the file and the function; a PythonLine
 //   range    a link to the enclosing range; the label
+//   list     links to the rest of the list and to its first items
+//   graph    links to the lists of its nodes and its exchanges, and to its two sites; a Graph
+//   node     a link to its kernel, or else to a text; a GraphNode
+//   exchange links to its two sites; a CapturedExchange
 struct Entry {
   Ref self;  // Differs from the ref that led here once the entry has been overwritten.
   std::uint16_t content_size;
@@ -63,6 +68,28 @@ struct Geometry {
   std::array<std::uint32_t, 3> grid;
   std::array<std::uint32_t, 3> block;
   std::uint32_t shared_bytes;
+
+  bool operator==(const Geometry&) const = default;
+};
+
+struct Graph {
+  std::uint32_t unlisted_nodes;
+  std::uint32_t captured;
+};
+
+struct GraphNode {
+  Geometry geometry;
+  Action action;
+  std::uint8_t depth;
+  std::uint8_t updated;
+  std::uint8_t disabled;
+};
+
+// What the cells of a graph's launch hold.
+struct ReplayCells {
+  std::array<std::uint64_t, 2> arguments;
+  std::uint64_t number;
+  std::uint64_t graph;
 };
 
 // What the cells of such a call hold.
@@ -78,12 +105,6 @@ struct Invocation {
   Ref kernel;
   Nanoseconds began_at;
   std::array<std::uint32_t, 12> cells;  // The first arguments, packed in the order of the type's parameters.
-};
-
-// A slot's sequence numbers go on when another stream takes it over, so a position never becomes wrong.
-struct Position {
-  std::uint64_t sequence : 48;
-  std::uint64_t stream : 16;  // The slot plus one; zero for no position.
 };
 
 struct Call {
@@ -127,6 +148,8 @@ struct alignas(64) Operation {
   std::uint16_t blurred;  // How many operations before it no marker tells it apart from.
   std::uint8_t has_start_marker;
   std::uint8_t borrows_python_site;  // Its thread ran no Python, and this is where another last did.
+  std::uint32_t graph_edition;       // Zero unless it launches a graph that the recorder knows.
+  Ref graph;                         // Once that launch has stood still or faulted.
   Scalars scalars;
 };
 
@@ -255,6 +278,8 @@ struct Settings {
   bool under_run;  // `cuhang run` reports how the process ends.
   std::array<char, 4096> directory;
   std::array<char, 4096> ignore_kernels;
+  std::array<char, 2048> on_dump;
+  std::array<char, 512> termination_log;
 };
 
 struct Counts {
@@ -296,6 +321,19 @@ struct Requests {
   Nanoseconds next_look_at;  // No stall can be due before then.
   Nanoseconds longest_recovered;
   Nanoseconds followed_at;  // The last look at the present stall; zero if there is none.
+  std::uint32_t summons;    // Counts the times that a neighbour has told of a stall of the job, or of its end.
+  std::uint32_t summons_heeded;
+  std::uint64_t job_stall_left;  // The token of the last one that this process has had its part in.
+  Nanoseconds next_job_look_at;  // At the job's folder, if the process is still quiet then.
+  std::uint32_t job_looks;       // Since it fell quiet.
+};
+
+// Who started the process. The variables are read again when it first joins a communicator.
+struct Launcher {
+  std::int32_t parent;
+  std::uint32_t has_variables;
+  std::uint64_t pid_namespace;
+  std::array<char, 1024> variables;  // NAME=value, each ended by a zero.
 };
 
 struct Header {
@@ -322,6 +360,8 @@ struct Record {
   std::array<char, 2048> command;          // Arguments, each ended by a zero.
   std::array<char, 2048> environment;      // NAME=value, each ended by a zero.
   std::array<char, 26 * 1024> call_types;  // A line per type: NAME ACTION NAME:TYPE...
+  Launcher launcher;
+  Ranks ranks;
   std::array<Capture, max_captures> captures;
   std::array<Failure, max_failures> failures;
   std::array<Compilation, max_compilations> compilations;
@@ -334,6 +374,6 @@ struct Record {
   alignas(64) std::array<std::byte, store_granules * granule> store;
 };
 
-static_assert(sizeof(Record) <= 2'000'000);
+static_assert(sizeof(Record) <= 2 << 20);
 
 }  // namespace cuhang::record

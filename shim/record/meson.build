@@ -1,9 +1,13 @@
-# Reading the file makes meson work the hash out again when it changes.
-fs.read('layout.hpp')
+# Reading the files makes meson work the hash out again when they change.
+hashes = []
+foreach header : ['kinds.hpp', 'layout.hpp', 'ranks.hpp', 'refs.hpp']
+  fs.read(header)
+  hashes += '0x' + fs.hash(header, 'sha256').substring(0, 16)
+endforeach
 configure_file(
   input: 'layout_hash.hpp.in',
   output: 'layout_hash.hpp',
-  configuration: {'HASH': fs.hash('layout.hpp', 'sha256').substring(0, 16)},
+  configuration: {'HASH': ' ^ '.join(hashes)},
 )
 
 record_dep = declare_dependency(

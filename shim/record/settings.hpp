@@ -20,6 +20,36 @@ inline constexpr std::array relevant_variables = {
     "CUDA_VISIBLE_DEVICES", "LD_PRELOAD",
 };
 
+// By which launchers tell a process its place in a job. A dump holds only what is worked out from them.
+inline constexpr std::array launcher_variables = {
+    "RANK",
+    "WORLD_SIZE",
+    "LOCAL_WORLD_SIZE",
+    "MASTER_ADDR",
+    "MASTER_PORT",
+    "TORCHELASTIC_RUN_ID",
+    "TORCHELASTIC_RESTART_COUNT",
+    "OMPI_COMM_WORLD_RANK",
+    "OMPI_COMM_WORLD_SIZE",
+    "OMPI_COMM_WORLD_LOCAL_SIZE",
+    "PMIX_NAMESPACE",
+    "PMI_RANK",
+    "PMI_SIZE",
+    "MPI_LOCALNRANKS",
+    "PBS_JOBID",
+    "LSB_JOBID",
+    "SLURM_JOB_ID",
+    "SLURM_STEP_ID",
+    "SLURM_PROCID",
+    "SLURM_STEP_NUM_TASKS",
+    "SLURM_STEP_NUM_NODES",
+    "SLURM_RESTART_COUNT",
+    "JOB_COMPLETION_INDEX",
+    "LWS_WORKER_INDEX",
+    "LWS_GROUP_SIZE",
+    "LWS_LEADER_ADDRESS",
+};
+
 // "90", "1.5 s", "500ms", "5m", "2h", or "never", which is zero.
 std::optional<Nanoseconds> parse_duration(std::string_view text);
 

@@ -21,12 +21,18 @@ record::Capture* open_capture(Thread& thread) {
 
 void close_capture(record::Capture& capture) { record::store(capture.thread, 0); }
 
-void note_captured(Thread& thread, const record::Invocation& invocation) {
+record::Capture* joined_capture(Thread& thread) {
   const auto fit = [&](const record::Capture& capture) {
     return std::tuple(capture.thread == thread.id, capture.thread > 0, capture.began_at);
   };
   record::Capture& capture = *std::ranges::max_element(thread.recorder.record.captures, {}, fit);
-  if (capture.thread <= 0) return;
+  return capture.thread > 0 ? &capture : nullptr;
+}
+
+void note_captured(Thread& thread, const record::Invocation& invocation) {
+  record::Capture* joined = joined_capture(thread);
+  if (joined == nullptr) return;
+  record::Capture& capture = *joined;
   record::add(capture.operations, 1);
   record::store(capture.added_at, record::roughly_now());
   capture.last_type = invocation.outer != 0 ? invocation.outer : invocation.type;

@@ -9,7 +9,10 @@ namespace cuhang::recorder {
 record::Capture* open_capture(Thread& thread);
 void close_capture(record::Capture& capture);
 
-// The call went into a capture: the thread's own, or else the newest, which its stream must have joined.
+// The thread's own, or else the newest, which a stream that is being captured must have joined. Null if none is listed.
+record::Capture* joined_capture(Thread& thread);
+
+// The call went into that capture.
 void note_captured(Thread& thread, const record::Invocation& invocation);
 
 // The thread launched a kernel that will run.

@@ -21,16 +21,21 @@ void note_command(record::Record& record) {
   close(file);
 }
 
-void note_environment(record::Record& record) {
-  std::span<char> room = record.environment;
-  for (const char* name : record::relevant_variables) {
+void note_variables(std::span<const char* const> names, std::span<char> room) {
+  for (const char* name : names) {
     const char* value = std::getenv(name);
     const int length = value == nullptr ? -1 : snprintf(room.data(), room.size(), "%s=%s", name, value);
     room = room.last(room.size() - std::min<std::size_t>(length + 1, room.size()));
   }
+  std::ranges::fill(room, '\0');
 }
 
 }  // namespace
+
+void note_launcher(record::Record& record) {
+  note_variables(record::launcher_variables, record.launcher.variables);
+  record::store(record.launcher.has_variables, record.launcher.variables[0] != '\0' ? 1 : 0);
+}
 
 // Twice, because the complaints obey the log level, which may come after them.
 const record::Settings& read_settings(const Origin& origin) {
@@ -51,7 +56,10 @@ record::Record* open_record(RecordFile& file, const Origin& origin, std::string_
   if (record == nullptr) return nullptr;
   record->settings = settings;
   note_command(*record);
-  note_environment(*record);
+  note_variables(record::relevant_variables, record->environment);
+  record->launcher.parent = getppid();
+  if (struct stat space{}; stat("/proc/self/ns/pid", &space) == 0) record->launcher.pid_namespace = space.st_ino;
+  note_launcher(*record);
   std::ranges::copy(call_types, record->call_types.begin());
   record::Header& header = record->header;
   header.layout = record::layout_hash;

@@ -19,6 +19,9 @@ struct Origin {
 // Also sets the log level, and says what is wrong with them.
 const record::Settings& read_settings(const Origin& origin);
 
+// Again later, since a worker may be given its rank after it has started CUDA.
+void note_launcher(record::Record& record);
+
 // Says why if it returns null.
 record::Record* open_record(RecordFile& file, const Origin& origin, std::string_view call_types);
 

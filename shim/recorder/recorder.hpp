@@ -8,8 +8,10 @@
 
 #include "python/interpreter.hpp"
 #include "recorder/allocations.hpp"
+#include "recorder/communicators.hpp"
 #include "recorder/failures.hpp"
 #include "recorder/gate.hpp"
+#include "recorder/graphs.hpp"
 #include "recorder/kernels.hpp"
 #include "recorder/store.hpp"
 #include "recorder/streams.hpp"
@@ -46,6 +48,8 @@ struct Recorder {
   Events events;
   Pool pool{record};
   Streams streams{record, pool};
+  Graphs graphs{record, store, pool};
+  Communicators communicators{record};
 
   void call_prober() {
     if (!prober_called.load(std::memory_order_relaxed) && !prober_called.exchange(true)) prober_bell.ring();

@@ -10,6 +10,8 @@ namespace cuhang::recorder {
 struct Site {
   Ref native;
   Ref python;
+
+  bool operator==(const Site&) const = default;
 };
 
 // One for each thread.

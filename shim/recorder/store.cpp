@@ -48,6 +48,12 @@ Ref Store::intern(std::span<const Ref> links, std::size_t blank, std::span<const
   return ref;
 }
 
+void Store::pin(Ref ref, int change) {
+  const Locked locked(lock_);
+  const int count = pins_.find(ref).count + change;
+  count > 0 ? void(pins_.set(ref, {ref, count})) : void(pins_.take(ref));
+}
+
 Ref Store::allocate(const Locked& /*locked*/, std::size_t granules) {
   for (std::size_t free = 0; cursor_ < record::store_granules;) {
     free = kept_[cursor_++] ? 0 : free + 1;
@@ -74,7 +80,8 @@ bool Store::start_over(const Locked& /*locked*/) {
     if (position.stream == 0) continue;
     if (position.sequence + record::finished_per_stream <= load(record_.streams[position.stream - 1].finished))
       continue;
-    for (const Ref ref : {operation.invocation.kernel, operation.site, operation.python_site, operation.range})
+    for (const Ref ref :
+         {operation.invocation.kernel, operation.site, operation.python_site, operation.range, operation.graph})
       keep(ref);
   }
   for (const record::Thread& thread : std::span(record_.threads).first(load(record_.header.threads_used))) {
@@ -88,6 +95,16 @@ bool Store::start_over(const Locked& /*locked*/) {
   for (const record::Failure& failure : record_.failures) {
     for (const Ref ref : {failure.invocation.kernel, failure.site, failure.python_site}) keep(ref);
   }
+  for (const record::Communicator& communicator : record_.ranks.communicators) {
+    for (const Ref ref : {communicator.site, communicator.python_site}) keep(ref);
+  }
+  for (const record::Exchange& exchange : record_.ranks.exchanges) {
+    for (const Ref ref : {exchange.site, exchange.python_site}) keep(ref);
+  }
+  pins_.erase_if([&](const Pins& pins) {
+    keep(pins.ref);
+    return false;
+  });
   keep(record_.header.last_python_site);
   // With hardly anything to gain, every new name would pay for this search again.
   if (kept_.count() > record::store_granules * 7 / 8)

@@ -24,6 +24,9 @@ class Store {
   Ref intern_text(std::string_view text, std::span<const Ref> links = {}) { return intern(links, 0, bytes_of(text)); }
   Ref intern_kernel(std::string_view name) { return intern({}, sizeof(record::History), bytes_of(name)); }
 
+  // An entry stays for as long as it has more pins than were taken away. `change` is 1 or -1.
+  void pin(Ref ref, int change);
+
   // Null once the entry has been overwritten.
   record::History* history(Ref kernel) {
     return holds(kernel) ? reinterpret_cast<record::History*>(&entry(kernel) + 1) : nullptr;
@@ -36,6 +39,11 @@ class Store {
   struct Known {
     Ref ref;
     bool is_kernel;
+  };
+
+  struct Pins {
+    Ref ref;
+    int count;
   };
 
   static std::span<const std::byte> bytes_of(std::string_view text) {
@@ -58,6 +66,7 @@ class Store {
   std::uint32_t epoch_ = 1;
   alignas(64) SpinLock lock_;
   HandleMap<Known> by_hash_;
+  HandleMap<Pins> pins_;
   std::size_t kernel_granules_ = 0;
   std::bitset<record::store_granules> kept_;
   std::size_t cursor_ = 0;

@@ -242,6 +242,8 @@ void Submission::list(const Locked& locked, std::uint64_t sequence, record::Nano
   if (site_.python != 0) store(last_python_site, site_.python);
   operation.has_start_marker = starts_;
   operation.range = thread_.range();
+  operation.graph_edition = details.graph_edition;
+  operation.graph = 0;
   operation.blurred = manner_ == Manner::instant ? 0 : std::min<std::uint64_t>(sequence - 1 - apart_, UINT16_MAX);
   copy_scalars(operation.scalars, details.scalar_sizes, details.parameters);
 }

@@ -25,6 +25,7 @@ struct Details {
   record::Position waits_for{};
   std::uint64_t scalar_sizes = 0;
   void* const* parameters = nullptr;
+  std::uint32_t graph_edition = 0;
 };
 
 class Submission {

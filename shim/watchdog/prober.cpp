@@ -82,6 +82,7 @@ void Prober::look_at(Stream& stream, record::Nanoseconds now) {
     if (finding.waiting) store(stream.shared->checked_at, now);
     store(stream.shared->error, finding.error);
   }
+  if (finding.error != 0 || memories_[stream.slot].head == stream.finished() + 1) recorder_.graphs.publish(stream);
   if (record::is_fault(finding.error)) {
     recorder_.failures.add({.invocation = {.began_at = now},
                             .result = finding.error,

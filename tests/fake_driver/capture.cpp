@@ -103,7 +103,7 @@ CUresult cuStreamEndCapture(CUstream stream, CUgraph* graph) {
     *graph = nullptr;
     const auto capture = close_capture(*queue_of(stream));
     require(!capture->invalidated, CUDA_ERROR_STREAM_CAPTURE_INVALIDATED);
-    *graph = Pool<CUgraph_st>::take({std::move(capture->nodes)});
+    *graph = Pool<CUgraph_st>::take(std::move(capture->graph));
   });
 }
 

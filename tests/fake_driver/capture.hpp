@@ -7,6 +7,7 @@
 #include <thread>
 #include <vector>
 
+#include "graph.hpp"
 #include "queue.hpp"
 
 namespace cuhang::fake {
@@ -15,7 +16,7 @@ struct Capture {
   CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_GLOBAL;
   std::thread::id thread;
   std::vector<std::shared_ptr<Queue>> members;  // The one that began it comes first. Empty once it has ended.
-  std::vector<Work> nodes;                      // In the order of capture, which satisfies every dependency.
+  CUgraph_st graph;                             // In the order of capture, which satisfies every dependency.
   bool invalidated = false;
 };
 

@@ -18,6 +18,7 @@ using Clock = std::chrono::steady_clock;
 Behaviour behaviour_named(const std::string& word) {
   if (word == "add") return Behaviour::add;
   if (word == "sleep") return Behaviour::sleep;
+  if (word == "meet") return Behaviour::meet;
   if (word == "hog") return Behaviour::hog;
   if (word == "fault") return Behaviour::fault;
   if (word == "heavy") return Behaviour::heavy;
@@ -46,6 +47,12 @@ Work body_of(Behaviour behaviour, void** parameters) {
   int* const word = parameters != nullptr ? *static_cast<int**>(parameters[0]) : nullptr;
   const int value = parameters != nullptr ? *static_cast<int*>(parameters[1]) : 0;
   if (behaviour == Behaviour::sleep) return sleep_for(std::chrono::milliseconds(value));
+  if (behaviour == Behaviour::meet) {
+    return [=, all = 0]() mutable {
+      if (all == 0) all = (std::atomic_ref(*word)++ / value + 1) * value;
+      return std::atomic_ref(*word) >= all;
+    };
+  }
   if (behaviour != Behaviour::add && behaviour != Behaviour::heavy) {
     return [=] { return word != nullptr ? std::atomic_ref(*word) == value : behaviour == Behaviour::fault; };
   }

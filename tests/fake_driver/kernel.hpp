@@ -4,6 +4,7 @@
 //   add NAME     adds the value to the word, if there is one, and finishes at once
 //   sleep NAME   takes that many milliseconds
 //   spin NAME    runs until the word holds the value; for ever if there is no word
+//   meet NAME    adds one to the word, and runs until `value` kernels have, however often it is used
 //   hog NAME     the same, and it holds every multiprocessor, so that no other kernel of its context can begin
 //   fault NAME   makes an illegal access: at once, or when the word holds the value if there is one
 //   heavy NAME   adds, with so many registers that a block can have only 512 threads
@@ -19,7 +20,7 @@
 
 namespace cuhang::fake {
 
-enum class Behaviour { add, sleep, spin, hog, fault, heavy, alien };
+enum class Behaviour { add, sleep, spin, meet, hog, fault, heavy, alien };
 
 struct Kernel {
   Behaviour behaviour = Behaviour::add;

@@ -6,6 +6,7 @@
 #include <thread>
 #include <utility>
 
+#include "capture.hpp"
 #include "context.hpp"
 #include "driver.hpp"
 #include "event.hpp"
@@ -55,6 +56,12 @@ void launch(const CUlaunchConfig& config, CUfunction function, void** parameters
   Operation operation{.work = kernel_work(function->kernel.behaviour, parameters, *queue->context), .is_kernel = true};
   if (!std::exchange(function->on_gpu, true) && loads_lazily()) operation.after = running_kernels(*queue->context);
   const Position position = submit(StreamLock(queue), std::move(operation));
+  if (queue->capture) {
+    CUgraphNode_st& node = *queue->capture->graph.nodes.back();
+    node.type = CU_GRAPH_NODE_TYPE_KERNEL;
+    node.kernel = {function,         config.gridDimX,  config.gridDimY,  config.gridDimZ,
+                   config.blockDimX, config.blockDimY, config.blockDimZ, config.sharedMemBytes};
+  }
   if (started != nullptr) {
     started->position = {position.queue, position.sequence, true};
     started->capture = queue->capture;

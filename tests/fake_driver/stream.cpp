@@ -47,7 +47,7 @@ Position submit(const StreamLock& lock, Operation operation) {
   forbid_implicit_dependency(queue);
   if (!queue.capture) return enqueue(lock, std::move(operation));
   require(!queue.capture->invalidated, CUDA_ERROR_STREAM_CAPTURE_INVALIDATED);
-  queue.capture->nodes.push_back(std::move(operation.work));
+  queue.capture->graph.nodes.push_back(std::make_shared<CUgraphNode_st>(CUgraphNode_st{std::move(operation.work)}));
   return {};
 }
 

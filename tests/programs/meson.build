@@ -7,7 +7,8 @@ test_programs = [fake_driver, old_fake_driver]
 foreach name : [
   'childless', 'context_reset', 'corners',
   'cross_stream', 'destroyed_stream', 'details', 'dlsym_manners', 'fake_locks',
-  'fake_rules', 'first_launch_blocks', 'forks', 'healthy_brief', 'healthy_capture', 'healthy_free_race', 'healthy_idle',
+  'fake_rules', 'first_launch_blocks', 'forks', 'graphs',
+  'healthy_brief', 'healthy_capture', 'healthy_free_race', 'healthy_idle',
   'healthy_long_queue', 'healthy_persistent', 'healthy_training', 'healthy_wait_behind', 'held_kernel', 'legacy_order',
   'library_kernel', 'many_streams', 'memory_use', 'mixture', 'mutex_deadlock', 'polling_host', 'queue_full', 'races',
   'reused_handles', 'scale', 'sites', 'stuck_graph', 'stuck_kernel', 'unawaited_kernel', 'waits',

@@ -42,10 +42,18 @@ CONSTANTS = {
     "priority": "CU_LAUNCH_ATTRIBUTE_PRIORITY",
     "memory_sync_domain": "CU_LAUNCH_ATTRIBUTE_MEM_SYNC_DOMAIN",
     "launch_completion_event": "CU_LAUNCH_ATTRIBUTE_LAUNCH_COMPLETION_EVENT",
+    "kernel_node": "CU_GRAPH_NODE_TYPE_KERNEL",
+    "child_graph_node": "CU_GRAPH_NODE_TYPE_GRAPH",
+    "conditional_node": "CU_GRAPH_NODE_TYPE_CONDITIONAL",
     "passed": "CUDA_SUCCESS",
     "not_yet": "CUDA_ERROR_NOT_READY",
 }
-FIRST_DECLARED_IN = {"memory_sync_domain": 12000, "mps_enabled": 12030, "launch_completion_event": 12030}
+FIRST_DECLARED_IN = {
+    "memory_sync_domain": 12000,
+    "mps_enabled": 12030,
+    "launch_completion_event": 12030,
+    "conditional_node": 12030,
+}
 DEFAULT_STREAMS = {"legacy_stream": "CU_STREAM_LEGACY", "per_thread_stream": "CU_STREAM_PER_THREAD"}
 
 RESULTS = {
@@ -137,7 +145,18 @@ def test_driver_structs(toolkit: Toolkit) -> None:
         *same_layout("LaunchConfig", "CUlaunchConfig", config),
         *same_layout("DeviceLaunch", "CUDA_LAUNCH_PARAMS", launch),
         *same_places("AllocationProperties", "CUmemAllocationProp", properties),
+        *same_places("KernelNode", "CUDA_KERNEL_NODE_PARAMS", {**GEOMETRY, "function": "func"}),
     ]
+    if toolkit.version >= FIRST_DECLARED_IN["conditional_node"]:
+        members = {
+            "type": "type",
+            "kernel.library_kernel": "kernel.kern",
+            "child_graph": "graph.graph",
+            "conditional.count": "conditional.size",
+            "conditional.bodies": "conditional.phGraph_out",
+        }
+        claims += same_places("NodeParameters", "CUgraphNodeParams", members)
+        claims += same_layout("KernelNode", "CUDA_KERNEL_NODE_PARAMS", {"library_kernel": "kern"})
     toolkit.check(DRIVER_PRELUDE, claims)
 
 

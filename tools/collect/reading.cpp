@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "collect/launcher.hpp"
 #include "collect/native/demangle.hpp"
 #include "collect/native/files.hpp"
 #include "collect/work_reader.hpp"
@@ -75,6 +76,10 @@ void read_counts(const Record& record, dump::Dump& dump) {
     dump.gaps.push_back(
         fmt::format("Some streams were not watched: the record holds {} streams at a time.", record::max_streams));
   }
+  if (record.ranks.dropped_communicators != 0) {
+    dump.gaps.push_back(fmt::format("{} communicators were not watched: the record holds {} at a time.",
+                                    record.ranks.dropped_communicators, record::max_communicators));
+  }
   if (counts.dropped_names != 0)
     dump.gaps.emplace_back("Some names and launch sites were lost, because the record was full.");
 }
@@ -113,11 +118,14 @@ Reading read_record(const Record& record, record::Nanoseconds now) {
   for (const std::string_view word : native::split(command, '\0')) dump.process.command.emplace_back(word);
   for (const record::Stream& stream : record.streams)
     dump.process.worked_at = std::max(dump.process.worked_at, work.time(stream.worked_at));
+  if (const auto placement = placement_of(record)) dump.job = placement->job;
   dump.settings = read_settings(record);
   read_driver(record, dump);
   read_counts(record, dump);
   dump.threads = work.threads();
   dump.streams = work.streams();
+  dump.graphs = work.graphs();
+  dump.communicators = work.communicators();
   dump.captures = work.captures();
   dump.failures = work.failures();
   reading.sites = work.take_sites();

@@ -18,10 +18,9 @@ native::Address address_in(std::string_view module, std::uint32_t offset) {
 }  // namespace
 
 StoreView::Entry StoreView::entry(Ref ref) const {
-  constexpr std::size_t most_links = 16;
   std::string_view bytes = after(store_, record::granule_of(ref) * record::granule);
   const auto header = value_from<record::Entry>(bytes);
-  if (ref == 0 || header.self != ref || header.links > most_links) return {};
+  if (ref == 0 || header.self != ref || header.links > record::most_links) return {};
   Entry found;
   for (bytes = after(bytes, sizeof header); found.links.size() < header.links; bytes = after(bytes, sizeof(Ref))) {
     found.links.push_back(value_from<Ref>(bytes));
@@ -31,14 +30,21 @@ StoreView::Entry StoreView::entry(Ref ref) const {
 }
 
 // Bounded, because damage could make a chain a ring.
-std::vector<StoreView::Entry> StoreView::chain(Ref ref) const {
-  constexpr std::size_t longest = 256;
+std::vector<StoreView::Entry> StoreView::chain(Ref ref, std::size_t longest) const {
   std::vector<Entry> entries;
   for (Entry next = entry(ref); !next.links.empty() && entries.size() < longest;
        next = entry(entries.back().links[0])) {
     entries.push_back(std::move(next));
   }
   return entries;
+}
+
+std::vector<StoreView::Entry> StoreView::list(Ref ref) const {
+  std::vector<Entry> items;
+  for (const Entry& chunk : chain(ref, record::max_graph_nodes / (record::most_links - 1) + 1)) {
+    for (const Ref item : std::span(chunk.links).subspan(1)) items.push_back(entry(item));
+  }
+  return items;
 }
 
 std::string StoreView::kernel_symbol(Ref ref) const {

@@ -26,14 +26,16 @@ class StoreView {
   [[nodiscard]] std::vector<native::Address> native_stack(record::Ref ref) const;
   [[nodiscard]] std::vector<python::PythonFrame> python_stack(record::Ref ref) const;
 
- private:
   struct Entry {
     std::vector<record::Ref> links;
     std::string_view content;
   };
 
   [[nodiscard]] Entry entry(record::Ref ref) const;
-  [[nodiscard]] std::vector<Entry> chain(record::Ref ref) const;
+  [[nodiscard]] std::vector<Entry> list(record::Ref ref) const;
+
+ private:
+  [[nodiscard]] std::vector<Entry> chain(record::Ref ref, std::size_t longest = 256) const;
 
   std::string_view store_;
 };

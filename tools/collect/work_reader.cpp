@@ -121,6 +121,7 @@ std::vector<dump::Thread> WorkReader::threads() {
     }
     if (thread.call) thread.stack = site(raw.site, raw.python_site);
     if (thread.call && is_in_flight(raw.inner)) thread.inner_call = call(raw.inner);
+    if (!thread.call && raw.id == record_.ranks.background.thread) thread.call = background_call();
   }
   return all;
 }
@@ -141,6 +142,7 @@ dump::Operation WorkReader::operation(const record::Operation& raw, const record
   if (raw.borrows_python_site != 0) read.python_stack = site(0, raw.python_site);
   if (type.action != dump::Action::kernel) {
     read.arguments = call_arguments(type, invocation);
+    read.replay = replay(raw);
     return read;
   }
   const Kernel& launched = kernel(invocation.kernel);

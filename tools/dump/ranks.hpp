@@ -39,8 +39,7 @@ struct Peer {
   std::uint64_t receives = 0;
 };
 
-// `joining` and `leaving` last while the call that makes or ends the communicator does.
-enum class Membership { joining, member, leaving, left };
+using record::Membership;
 
 struct Communicator {
   std::string id;           // The same on every rank.

@@ -22,13 +22,13 @@ constexpr auto words_of(Action /*type*/) {
 constexpr auto words_of(Compiler /*type*/) {
   return in_order("program", "nvrtc", "nvjitlink", "opencl", "ptx_jit", "triton");
 }
+constexpr auto words_of(Membership /*type*/) { return in_order("joining", "member", "leaving", "left"); }
 constexpr auto words_of(StreamKind /*type*/) { return in_order("legacy", "per_thread", "blocking", "non_blocking"); }
 constexpr auto words_of(Language /*type*/) { return in_order("native", "python"); }
 constexpr auto words_of(Access /*type*/) { return in_order("read", "denied", "absent"); }
 constexpr auto words_of(Progress /*type*/) {
   return in_order("finished", "started", "first", "waiting", "queued", "unknown");
 }
-constexpr auto words_of(Membership /*type*/) { return in_order("joining", "member", "leaving", "left"); }
 constexpr auto words_of(Activity /*type*/) { return in_order("unknown", "barrier", "loop", "poll", "fault"); }
 constexpr auto words_of(Approach /*type*/) { return in_order("attach", "core"); }
 constexpr auto words_of(Motion /*type*/) { return in_order("unknown", "blocked", "polling", "spinning", "moving"); }

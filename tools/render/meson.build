@@ -1,5 +1,5 @@
 render_sources = files(
-  'job_report.cpp', 'machine.cpp', 'page.cpp', 'phrases.cpp', 'queues.cpp', 'report.cpp', 'stacks.cpp',
+  'graphs.cpp', 'job_report.cpp', 'machine.cpp', 'page.cpp', 'phrases.cpp', 'queues.cpp', 'report.cpp', 'stacks.cpp',
 )
 render_dep = declare_dependency(
   dependencies: dump_dep,

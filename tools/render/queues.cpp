@@ -18,15 +18,9 @@ namespace {
 using dump::Operation;
 using dump::Progress;
 
-std::string kernel_label(const std::string& kernel) {
-  constexpr std::size_t longest = 32;
-  std::string label = dump::short_name(kernel, longest);
-  if (label.size() > longest) label = dump::bare_name(kernel);
-  return label.size() > longest ? label.substr(0, longest - 3) + "..." : label;
-}
-
 std::string label_of(const dump::Dump& dump, const Operation& operation) {
   if (dump::names_function(operation)) return kernel_label(operation.name);
+  if (operation.replay) return fmt::format("graph {}", operation.replay->graph);
   const std::string call = dump::user_call(dump.code, operation.stack, operation.call);
   return operation.waits_for ? fmt::format("{} for stream {}", call, operation.waits_for->stream) : call;
 }
@@ -63,6 +57,13 @@ const char* state_of(const Operation& operation, bool blamed) {
 }
 
 }  // namespace
+
+std::string kernel_label(const std::string& kernel) {
+  constexpr std::size_t longest = 32;
+  std::string label = dump::short_name(kernel, longest);
+  if (label.size() > longest) label = dump::bare_name(kernel);
+  return label.size() > longest ? label.substr(0, longest - 3) + "..." : label;
+}
 
 std::string stream_title(const dump::Stream& stream) {
   const bool is_default = stream.kind == dump::StreamKind::legacy || stream.kind == dump::StreamKind::per_thread;

@@ -6,6 +6,9 @@
 
 namespace cuhang::render {
 
+// Short enough for a list.
+std::string kernel_label(const std::string& kernel);
+
 // "stream 3", "stream 1 (legacy)", or with the name that the program gave it.
 std::string stream_title(const dump::Stream& stream);
 

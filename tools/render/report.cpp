@@ -8,6 +8,7 @@
 #include "dump/lookup.hpp"
 #include "dump/names.hpp"
 #include "dump/owners.hpp"
+#include "render/graphs.hpp"
 #include "render/phrases.hpp"
 #include "render/queues.hpp"
 #include "render/stacks.hpp"
@@ -49,9 +50,10 @@ void write_culprit(Page& page, const Dump& dump, const dump::Position& position,
   const dump::Operation* operation = stream == nullptr ? nullptr : dump::find_operation(*stream, position.sequence);
   if (operation == nullptr) return;
   const std::string name = one_of_several ? dump::short_name(operation->name) + ", " : "";
-  page.prose(operation->launch ? "  launched  " : "  queued    ",
-             fmt::format("{}{}  {}", name, ago_text(dump, operation->queued_at),
-                         operation->action <= dump::Action::memory ? shape_text(*operation) : ""));
+  page.prose(
+      operation->launch ? "  launched  " : "  queued    ",
+      fmt::format("{}{}  {}", name, ago_text(dump, operation->queued_at),
+                  operation->action <= dump::Action::memory && !operation->replay ? shape_text(*operation) : ""));
   page.prose(indent, fmt::format("by thread {} on {}, {}", operation->thread, stream_title(*stream),
                                  gpu_text(dump, stream->device)));
   write_place(page, dump.code, operation->stack, indent);
@@ -62,6 +64,7 @@ void write_culprit(Page& page, const Dump& dump, const dump::Position& position,
   if (!operation->ranges.empty()) page.prose(indent, fmt::format("in range {}", fmt::join(operation->ranges, " > ")));
   if (operation->launch && !operation->arguments.empty())
     page.prose(std::string(indent) + "with ", arguments_text(operation->arguments));
+  if (operation->replay) write_graph(page, dump, *operation->replay);
 }
 
 void write_failure(Page& page, const Dump& dump, const Verdict& verdict) {
@@ -159,6 +162,10 @@ void write_evidence(Page& page, const Dump& dump, const Verdict& verdict, bool v
   for (const Stream& stream : verbose ? std::span(dump.streams) : std::span<const Stream>()) {
     page.gap();
     write_operations(page, dump, stream);
+  }
+  for (const dump::Graph& graph : verbose ? std::span(dump.graphs) : std::span<const dump::Graph>()) {
+    page.gap();
+    write_nodes(page, graph);
   }
   write_threads(page, dump, verdict, verbose);
   page.gap();
