@@ -5,6 +5,7 @@
 #include <cstdio>
 #include <cstdlib>
 
+#include "hooks/driver_log.hpp"
 #include "hooks/loader.hpp"
 
 namespace cuhang {
@@ -42,6 +43,7 @@ enum Function {
   launch_kernel_ptsz,
   launch_kernel_ex,
   launch_kernel_ex_ptsz,
+  logs_register_callback,
   occupancy,
   primary_get_state,
   stream_get_ctx,
@@ -83,6 +85,7 @@ constexpr std::array<const char*, function_count> names = {
     "cuLaunchKernel_ptsz",
     "cuLaunchKernelEx",
     "cuLaunchKernelEx_ptsz",
+    "cuLogsRegisterCallback",
     "cuOccupancyMaxActiveBlocksPerMultiprocessor",
     "cuDevicePrimaryCtxGetState",
     "cuStreamGetCtx",
@@ -149,6 +152,7 @@ void describe_driver(record::Record& record) {
   if (Dl_info library{}; dladdr(functions[driver_get_version], &library) != 0) {
     snprintf(record.driver_library.data(), record.driver_library.size(), "%s", library.dli_fname);
   }
+  listen_to_driver(record.driver_log, functions[logs_register_callback]);
   int count = 0;
   call(device_get_count, &count);
   for (int device = 0; device < std::min<int>(count, record::max_gpus); ++device)
@@ -266,6 +270,7 @@ int query_stream(Handle stream) { return call(stream_query, stream); }
 bool names_kernels() { return functions[func_get_name] != nullptr; }
 
 const char* kernel_name(Handle kernel, bool& of_library) {
+  const hooks::Unlogged unlogged;
   const char* name = nullptr;
   for (int attempt = 0; attempt < 2; ++attempt, of_library = !of_library) {
     if (call(of_library ? kernel_get_name : func_get_name, &name, kernel) == 0) return name;
@@ -275,6 +280,7 @@ const char* kernel_name(Handle kernel, bool& of_library) {
 
 // The only way to find the last parameter is a call that fails, which a sanitizer or the driver's log would report.
 std::optional<std::size_t> parameter_size(Handle kernel, bool of_library, std::size_t index) {
+  const hooks::Unlogged unlogged;
   std::size_t offset = 0;
   std::size_t size = 0;
   const Function function = of_library ? kernel_get_param_info : func_get_param_info;

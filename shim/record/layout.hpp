@@ -265,6 +265,19 @@ struct Gpu {
   std::uint64_t allocations;
 };
 
+struct DriverMessage {
+  std::uint32_t version;
+  Nanoseconds at;
+  std::array<char, 240> text;
+};
+
+// The newest entries of the driver's own error log, in a ring.
+struct DriverLog {
+  std::uint32_t is_kept;
+  std::uint32_t written;
+  std::array<DriverMessage, 8> messages;
+};
+
 enum class LogLevel : std::uint8_t { debug, info, warn, error, off };
 
 enum class GpuDump : std::uint8_t { off, attach, core };
@@ -367,6 +380,7 @@ struct Record {
   std::array<Compilation, max_compilations> compilations;
   Crash crash;
   Core core;
+  DriverLog driver_log;
   std::array<Gpu, max_gpus> gpus;
   std::array<Thread, max_threads> threads;
   std::array<Stream, max_streams> streams;

@@ -1,6 +1,6 @@
 """`cuhang doctor` names the step that fails or hangs."""
 
-import ctypes.util
+import ctypes
 import re
 import shutil
 import sys
@@ -8,6 +8,13 @@ import sys
 import pytest
 
 GPU_STEPS = ["context", "allocation", "copy", "kernel"]
+
+
+def has_driver() -> bool:
+    try:
+        return bool(ctypes.CDLL("libcuda.so.1"))
+    except OSError:
+        return False
 
 
 def chart(job) -> dict[str, tuple[str, str]]:
@@ -31,7 +38,7 @@ def test_working_machine_passes_every_step(lab, driver):
     assert sorted(path.name for path in job.folder.iterdir()) == ["stderr", "stdout"]
 
 
-@pytest.mark.skipif(ctypes.util.find_library("cuda") is not None, reason="this machine has a driver")
+@pytest.mark.skipif(has_driver(), reason="this machine has a driver")
 def test_machine_without_a_driver(lab):
     job = lab.cuhang("doctor", LD_LIBRARY_PATH=None)
     assert (job.status(), troubles(job), chart(job)["init"][0]) == (1, {"library": "FAILED"}, "skipped")

@@ -30,8 +30,9 @@ std::string drain(const native::Descriptor& log) {
 
 bool is_about_gpu(std::string_view text) {
   const auto holds = [&](std::string_view word) { return text.find(word) != std::string_view::npos; };
+  constexpr std::array routine = {"NVRM: loading", "Loaded the UVM driver", "Persistence mode is deprecated"};
   return std::ranges::any_of(std::array{"NVRM:", "nvgpu:", "nvidia-uvm:", "nvidia_uvm:", "gk20a "}, holds) &&
-         !holds("NVRM: loading") && !holds("Loaded the UVM driver");
+         std::ranges::none_of(routine, holds);
 }
 
 // "PRIORITY,SEQUENCE,MICROSECONDS,FLAGS;TEXT". A line that begins with a blank belongs to the one before it.

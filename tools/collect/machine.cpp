@@ -9,6 +9,7 @@
 #include "collect/native/files.hpp"
 #include "collect/native/maps.hpp"
 #include "collect/native/tasks.hpp"
+#include "collect/reading.hpp"
 #include "dump/lookup.hpp"
 #include "dump/owners.hpp"
 
@@ -112,6 +113,16 @@ std::string kernel_module_version(const fs::path& root) {
       return std::string(word);
   }
   return "";
+}
+
+dump::Machine read_driver_log(const record::Record& record) {
+  dump::Machine machine{.driver_log = record.driver_log.is_kept != 0 ? dump::Access::read : dump::Access::absent};
+  for (const record::DriverMessage& message : record.driver_log.messages) {
+    if (message.at > record.header.began_at)
+      machine.driver_messages.push_back({to_seconds(message.at - record.header.began_at), text_in(message.text)});
+  }
+  std::ranges::sort(machine.driver_messages, {}, &dump::DriverMessage::at);
+  return machine;
 }
 
 void add_machine(dump::Dump& dump, pid_t pid) {

@@ -8,6 +8,7 @@
 #include <string>
 
 #include "dump/dump.hpp"
+#include "record/layout.hpp"
 
 namespace cuhang::collect {
 
@@ -16,6 +17,9 @@ dump::Machine read_machine(const std::filesystem::path& root = "/");
 
 // Such as 580.178.04; empty if NVIDIA's kernel module is not loaded.
 std::string kernel_module_version(const std::filesystem::path& root = "/");
+
+// All of the machine that a record holds.
+dump::Machine read_driver_log(const record::Record& record);
 
 // Keeps the driver's log, which the record has given. `pid` is zero if the process has ended.
 void add_machine(dump::Dump& dump, pid_t pid);

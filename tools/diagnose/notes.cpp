@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "diagnose/wording.hpp"
+#include "diagnose/xids.hpp"
 #include "dump/lookup.hpp"
 #include "dump/names.hpp"
 
@@ -127,6 +128,7 @@ std::vector<std::string> notes_on(const Evidence& evidence, const Finding& findi
       blocking_launches(dump),
       during_exit(dump, stall),
       kept_gil(dump, stall, finding),
+      recent_xid(dump),
       outside_capture(dump)};
   std::erase(notes, "");
   return notes;
