@@ -10,6 +10,8 @@
 #include <cstring>
 #include <string>
 
+#include "core_dump.hpp"
+
 namespace cuhang::fake {
 namespace {
 
@@ -69,6 +71,7 @@ extern "C" CUresult cuInit(unsigned flags) {
   Phase fresh = Phase::fresh;
   if (phase.compare_exchange_strong(fresh, Phase::initialized)) {
     pthread_atfork(nullptr, nullptr, [] { phase = Phase::forked; });
+    arm_core_dump();
   }
   return initialized() ? CUDA_SUCCESS : CUDA_ERROR_NOT_INITIALIZED;
 }

@@ -10,6 +10,8 @@
 #include "context.hpp"
 #include "driver.hpp"
 
+#include "core_dump.hpp"
+
 namespace cuhang::fake {
 namespace {
 
@@ -89,6 +91,7 @@ Work kernel_work(Behaviour behaviour, void** parameters, Context& context) {
     const bool finished = body();
     if (behaviour == Behaviour::hog) context.hogged = !finished;
     if (behaviour != Behaviour::fault || !finished) return finished;
+    if (dump_core_soon()) return true;
     context.faulted = true;
     wake_waiters();
     return false;

@@ -2,8 +2,10 @@
 
 #include <csignal>
 
+#include "cli/attaching.hpp"
 #include "cli/output.hpp"
 #include "cli/taking.hpp"
+#include "cli/visit.hpp"
 #include "collect/native/process.hpp"
 #include "diagnose/diagnose.hpp"
 #include "dump/error.hpp"
@@ -18,19 +20,31 @@ Taken take_leftover(pid_t pid) {
   return take_dead(std::move(*record), dump::Trigger::request);
 }
 
+std::filesystem::path keep(const Taken& taken, const std::string& output) {
+  const dump::Verdict verdict = diagnose::diagnose(taken.dump);
+  if (output.empty()) return shelve(taken, verdict, "asked", own_settings());
+  dump::save(output, taken.dump, verdict);
+  return output;
+}
+
+void look_inside(Taken& taken, pid_t pid) {
+  record::Record* record = taken.record ? &taken.record->live() : nullptr;
+  const Visit visit(record, pid);
+  add_warps_by_attach(taken.dump, pid, record, getpid());
+}
+
 }  // namespace
 
-int dump_process(pid_t pid, const std::string& output, Display display) {
+int dump_process(pid_t pid, const std::string& output, bool gpu, Display display) {
   std::signal(SIGPIPE, SIG_IGN);
   const bool ended = collect::native::has_ended(pid);
-  const Taken taken = ended ? take_leftover(pid) : take_live(pid, dump::Trigger::request);
-  const dump::Verdict verdict = diagnose::diagnose(taken.dump);
-  std::filesystem::path path = output;
+  Taken taken = ended ? take_leftover(pid) : take_live(pid, dump::Trigger::request);
+  std::filesystem::path path;
   try {
-    if (output.empty()) {
-      path = shelve(taken, verdict, "asked", own_settings());
-    } else {
-      dump::save(path, taken.dump, verdict);
+    path = keep(taken, output);
+    if (gpu) {
+      look_inside(taken, pid);
+      path = keep(taken, output);
     }
   } catch (const Error&) {
     print(taken.dump, "", 0, display);

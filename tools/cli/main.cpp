@@ -17,6 +17,11 @@ struct Options {
   Display display;
   pid_t pid = 0;
   std::string output;
+  bool gpu = false;
+  std::string target;
+  bool wants_script = false;
+  bool for_debugger = false;
+  bool was_stuck = false;
   std::string program;
   std::string patience = "30s";
 };
@@ -42,6 +47,10 @@ CLI::App* add_run(CLI::App& app, Options& options) {
       ->check(is_time);
   setting("-d,--dir", "CUHANG_DIR", "FOLDER", "Where dumps go");
   setting("--ignore-kernels", "CUHANG_IGNORE_KERNELS", "PATTERNS", "Kernels that are meant to run for ever");
+  setting("--gpu-dump", "CUHANG_GPU_DUMP", "WAY", "Find a stuck kernel's line: attach, or core, which ends the program")
+      ->check([](const std::string& text) {
+        return record::parse_gpu_dump(text) ? "" : "\"" + text + "\" is not off, attach or core";
+      });
   setting("--log", "CUHANG_LOG", "LEVEL", "debug, info, warn, error or off")->check([](const std::string& text) {
     return record::parse_log_level(text) ? "" : "\"" + text + "\" is not debug, info, warn, error or off";
   });
@@ -59,6 +68,26 @@ CLI::App* add_doctor(CLI::App& app, Options& options) {
       ->check(is_time)
       ->check(is_not_zero);
   return verb;
+}
+
+CLI::App* add_gdb(CLI::App& app, Options& options) {
+  CLI::App* verb = app.add_subcommand("gdb", "Open cuda-gdb on the culprit: cuhang gdb PID|DUMP [-- OPTION...]");
+  verb->add_option("TARGET", options.target, "A process, a dump or a GPU's core");
+  verb->add_option("OPTION", options.words, "For the debugger");
+  verb->add_flag("--init", options.wants_script,
+                 "Print the definition of the debugger's cuhang command, for ~/.gdbinit");
+  verb->add_flag("--inferior", options.for_debugger)->group("");
+  verb->add_flag("--was-stuck", options.was_stuck)->group("");
+  verb->callback([&options] {
+    if (options.target.empty() && !options.wants_script && !options.for_debugger)
+      throw CLI::RequiredError("PID or DUMP");
+  });
+  return verb;
+}
+
+int run_gdb(const Options& options) {
+  if (options.wants_script) return print_debugger_script();
+  return options.for_debugger ? report_to_debugger(options.was_stuck) : debug(options.target, options.words);
 }
 
 // CLI11 would take a later word of the command for an option or a verb of ours, so the command is cut off first.
@@ -82,13 +111,15 @@ int dispatch(std::vector<std::string> words) {
   const CLI::App* running = add_run(app, options);
   CLI::App* showing = app.add_subcommand("show", "Explain a dump");
   showing->add_option("PATH", options.words,
-                      "A dump, or a folder to take the newest stall from; by default CUHANG_DIR");
+                      "A dump, a GPU's core, or a folder to take the newest stall from; by default CUHANG_DIR");
   add_display(*showing, options.display);
   CLI::App* dumping = app.add_subcommand("dump", "Dump a live process now, or the record that a killed one left");
   dumping->add_option("PID", options.pid, "The process")->required()->check(CLI::Range(1, 1 << 22).description(""));
   dumping->add_option("-o,--output", options.output, "The file to write, instead of one in CUHANG_DIR")
       ->type_name("FILE");
+  dumping->add_flag("--gpu", options.gpu, "Also attach cuda-gdb for a moment, for the line that each warp is on");
   add_display(*dumping, options.display);
+  const CLI::App* debugging = add_gdb(app, options);
   const CLI::App* examining = add_doctor(app, options);
   const CLI::App* collecting = app.add_subcommand("collect")->group("");
 
@@ -102,7 +133,8 @@ int dispatch(std::vector<std::string> words) {
   }
   if (*running) return run(command, options.settings);
   if (*showing) return show(options.words, options.display);
-  if (*dumping) return dump_process(options.pid, options.output, options.display);
+  if (*dumping) return dump_process(options.pid, options.output, options.gpu, options.display);
+  if (*debugging) return run_gdb(options);
   if (*examining) return examine(options.program, record::parse_duration(options.patience).value_or(0));
   if (*collecting) return collect_for_shim();
   std::cerr << app.help();

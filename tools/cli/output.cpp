@@ -5,12 +5,12 @@
 
 #include <cstdio>
 
+#include "cli/attaching.hpp"
 #include "cli/log.hpp"
 #include "collect/native/files.hpp"
 #include "diagnose/diagnose.hpp"
 #include "dump/error.hpp"
 #include "dump/json.hpp"
-#include "dump/lookup.hpp"
 #include "record/settings.hpp"
 #include "render/page.hpp"
 
@@ -41,14 +41,6 @@ std::vector<fs::path> folders_near_library(const dump::Dump& dump) {
   return {};
 }
 
-// Attaching waits, as a launch does, while a call is blocked on a full queue.
-bool debugger_can_attach(const dump::Dump& dump) {
-  return std::ranges::none_of(dump.threads, [](const dump::Thread& thread) {
-    const dump::Call* call = dump::innermost_call(thread);
-    return call != nullptr && call->action == dump::Action::kernel;
-  });
-}
-
 }  // namespace
 
 std::string shown_path(const fs::path& path) {
@@ -60,13 +52,9 @@ std::string shown_path(const fs::path& path) {
 render::Footer footer_for(const dump::Dump& dump, const dump::Verdict& verdict, const fs::path& path, pid_t pid,
                           const std::string& search_path, render::Detail detail) {
   render::Footer footer{{}, path.empty() ? "" : shown_path(path)};
-  if (pid != 0 && verdict.kind == dump::Kind::kernel_stuck && debugger_can_attach(dump)) {
-    const std::string debugger = command_for("cuda-gdb", search_path, {"/usr/local/cuda/bin"});
-    if (!debugger.empty())
-      footer.steps.push_back({fmt::format("{} -p {}", debugger, pid), "shows the line that the kernel is on"});
-  }
+  const std::string tool = command_for("cuhang", search_path, folders_near_library(dump));
+  if (const auto step = step_inside(dump, verdict, tool, footer.dump_path, pid)) footer.steps.push_back(*step);
   if (detail == render::Detail::brief && !path.empty()) {
-    const std::string tool = command_for("cuhang", search_path, folders_near_library(dump));
     const std::string folder =
         footer.dump_path.starts_with("cuhang-dumps/") ? "" : " " + render::quoted(shown_path(path.parent_path()));
     if (!tool.empty()) footer.steps.push_back({tool + " show" + folder, "adds every thread's stack"});

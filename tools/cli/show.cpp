@@ -8,10 +8,12 @@
 #include <utility>
 
 #include "cli/gathering.hpp"
+#include "cli/gpu_core.hpp"
 #include "cli/log.hpp"
 #include "cli/output.hpp"
 #include "cli/progress_bar.hpp"
 #include "cli/shelf.hpp"
+#include "collect/gpu/core_file.hpp"
 #include "collect/reading.hpp"
 #include "diagnose/diagnose.hpp"
 #include "dump/error.hpp"
@@ -105,7 +107,8 @@ int show(const std::vector<std::string>& paths, Display display) {
   std::error_code absent;
   // A single file may be a pipe, which can be read only once.
   if (paths.size() == 1 && !fs::is_directory(paths.front(), absent)) {
-    print(dump::load(paths.front()), paths.front(), 0, display);
+    const fs::path path = paths.front();
+    print(collect::gpu::looks_like_core(path) ? dump_of_core(path) : dump::load(path), path, 0, display);
     return 0;
   }
   std::vector<std::pair<fs::path, std::vector<fs::path>>> sources;

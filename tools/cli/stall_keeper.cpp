@@ -39,7 +39,8 @@ StallKeeper::StallKeeper(record::Record& record, pid_t pid)
     : requests_(record.header.requests),
       pid_(pid),
       number_(record::add(requests_.stalls, 1)),
-      shelf_(collect::text_in(record.settings.directory), collect::variable_of(pid, "TMPDIR")) {}
+      shelf_(collect::text_in(record.settings.directory), collect::variable_of(pid, "TMPDIR")),
+      inside_(record, pid) {}
 
 StallKeeper::Outcome StallKeeper::observe(collect::Reading reading) {
   const auto stalls =
@@ -63,7 +64,8 @@ StallKeeper::Outcome StallKeeper::observe(collect::Reading reading) {
     return Outcome::go_on;
   }
   if (fatal || is_worth_telling(stuck_for)) tell(fatal ? 0 : pid_);
-  if (!fatal) return Outcome::go_on;
+  const bool has_core = look_inside(fatal);
+  if (!fatal) return has_core ? Outcome::end_process : Outcome::go_on;
   say(LogLevel::error, fmt::format("ending {} with status 124: CUHANG_KILL_AFTER is {}",
                                    render::process_title(dump_->process), dump::duration_text(*kill_after)));
   return Outcome::end_process;
@@ -82,6 +84,7 @@ void StallKeeper::refresh(collect::Reading reading) {
   if (!first && std::ranges::none_of(fresh.threads, has_stack) && std::ranges::any_of(dump_->threads, has_stack))
     return;
   if (!first) collect::carry_history(*dump_, fresh);
+  if (!first) inside_.carry(*dump_, fresh);
   save(dump_.emplace(std::move(fresh)));
   is_slow_ = diagnose::diagnose(*dump_).state == dump::State::slow;
   if (!is_slow_ && !std::exchange(was_stuck_, true) && number_ > dumps_kept)
@@ -112,6 +115,13 @@ void StallKeeper::tell(pid_t pid_to_attach_to) {
   const auto footer =
       footer_for(*dump_, verdict, path_, pid_to_attach_to, collect::variable_of(pid_, "PATH"), render::Detail::brief);
   announce(LogLevel::error, render::report(*dump_, verdict, render::Detail::brief, footer));
+}
+
+bool StallKeeper::look_inside(bool fatal) {
+  if (reports_ == 0 || !inside_.look(*dump_, path_, fatal)) return false;
+  save(*dump_);
+  told_ = subject_of(diagnose::diagnose(*dump_));
+  return inside_.tell(*dump_, path_, fatal);
 }
 
 void StallKeeper::tell_calmly() {

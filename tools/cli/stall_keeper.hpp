@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cli/shelf.hpp"
+#include "cli/stall_inside.hpp"
 #include "collect/reading.hpp"
 #include "collect/record_mapping.hpp"
 
@@ -24,6 +25,7 @@ class StallKeeper {
   void save(const dump::Dump& dump);
   [[nodiscard]] bool is_worth_telling(double stuck_for) const;
   void tell(pid_t pid_to_attach_to);
+  bool look_inside(bool fatal);  // Returns whether that has put an end to the process's GPU work.
   void tell_calmly();
   void forget_slowness(double lasted);
 
@@ -31,6 +33,7 @@ class StallKeeper {
   pid_t pid_;
   std::uint32_t number_;
   Shelf shelf_;
+  StallInside inside_;
   std::filesystem::path path_;
   std::optional<dump::Dump> dump_;
   std::string subject_;  // What the record alone blamed at the last refresh.

@@ -21,7 +21,15 @@ int run(const std::vector<std::string>& command, const std::map<std::string, std
 
 int show(const std::vector<std::string>& paths, Display display);
 
-int dump_process(pid_t pid, const std::string& output, Display display);
+// `gpu`: also read the warps, through cuda-gdb.
+int dump_process(pid_t pid, const std::string& output, bool gpu, Display display);
+
+// `cuhang gdb`. The target is a pid, a dump or a core. The words go to the debugger.
+int debug(const std::string& target, const std::vector<std::string>& users_words);
+
+// The definition of a debugger's `cuhang` command, and what that command runs.
+int print_debugger_script();
+int report_to_debugger(bool was_stuck);
 
 // `cuhang doctor`. `program` may be empty. `timeout` is for each call of the driver.
 int examine(const std::string& program, record::Nanoseconds timeout);

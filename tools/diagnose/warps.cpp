@@ -41,7 +41,10 @@ bool keeps_blocks_out(const Dump& dump, const RunningKernel& kernel, const std::
   const auto* launch =
       origins.empty() || !origins.front().operation->launch ? nullptr : &*origins.front().operation->launch;
   const std::uint64_t fit = launch != nullptr ? launch->blocks_that_fit.value_or(0) : 0;
-  return kernel.first_blocks && kernel.resident_blocks < dump::volume(kernel.launch.grid) &&
+  std::uint64_t polling_warps = 0;
+  for (const WarpGroup& group : kernel.groups) polling_warps += group.activity == Activity::poll ? group.warps : 0;
+  return polling_warps >= kernel.resident_blocks && kernel.first_blocks &&
+         kernel.resident_blocks < dump::volume(kernel.launch.grid) &&
          kernel.resident_blocks >= std::max<std::uint64_t>(fit, dump.inside->multiprocessors) * 3 / 4;
 }
 
@@ -74,9 +77,15 @@ Cause at_barriers(const Dump& dump, const RunningKernel& kernel) {
 
 Cause cause_of(const Dump& dump, const RunningKernel& kernel) {
   if (kernel.blocks_changed) return {"Some of its blocks ended between looks, so it may only be slow."};
-  if (const WarpGroup* group = dump::find_group(kernel, Activity::loop))
-    return {fmt::format("It is in a loop at {}.", where(dump, *group)), "Check what should end that loop."};
-  if (const WarpGroup* group = dump::find_group(kernel, Activity::poll)) return polling(dump, kernel, *group);
+  const WarpGroup* loops = dump::find_group(kernel, Activity::loop);
+  if (const WarpGroup* polls = dump::find_group(kernel, Activity::poll)) {
+    Cause cause = polling(dump, kernel, *polls);
+    if (loops != nullptr && (loops->moved || kernel.looks == 1))
+      cause.sentence += fmt::format(" Other warps are in a loop at {}.", where(dump, *loops));
+    return cause;
+  }
+  if (loops != nullptr)
+    return {fmt::format("It is in a loop at {}.", where(dump, *loops)), "Check what should end that loop."};
   return at_barriers(dump, kernel);
 }
 

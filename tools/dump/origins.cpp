@@ -68,7 +68,7 @@ const WarpGroup* find_group(const RunningKernel& kernel, Activity activity) {
 }
 
 const WarpGroup* telling_group(const RunningKernel& kernel) {
-  for (const Activity activity : {Activity::fault, Activity::loop, Activity::poll, Activity::barrier}) {
+  for (const Activity activity : {Activity::fault, Activity::poll, Activity::loop, Activity::barrier}) {
     if (const WarpGroup* group = find_group(kernel, activity)) return group;
   }
   return find_group(kernel, Activity::unknown);

@@ -5,12 +5,14 @@
 #include <vector>
 
 #include "dump/verdict.hpp"
+#include "render/page.hpp"
 
 namespace cuhang::render {
 
 enum class Detail {
   brief,    // For stderr: the answer alone.
-  full,     // Also the other streams and all threads, folded.
+  queues,   // Also the other streams.
+  full,     // Also all threads, folded.
   verbose,  // Nothing folded.
 };
 
@@ -30,7 +32,9 @@ std::string report(const dump::Dump& dump, const dump::Verdict& verdict, Detail 
 // What is said instead of a report while the state is `slow`, without "cuhang: ".
 std::string calm_line(const dump::Dump& dump, const dump::Verdict& verdict, const std::string& dump_path);
 
-// "train.py (pid 4121)".
+void write_footer(Page& page, const Footer& footer);
+
+// "train.py (pid 4121)". A core by itself has no pid.
 std::string process_title(const dump::Process& process);
 
 }  // namespace cuhang::render

@@ -103,6 +103,11 @@ std::optional<std::uint64_t> Cubin::barrier_before(std::uint64_t address) {
   return offset ? std::optional(section.address + *offset) : offset;
 }
 
+bool Cubin::is_meeting_point(std::uint64_t address) {
+  const Range& section = *section_of(address);
+  return code_of(section).is_meeting_point(address - section.address);
+}
+
 dump::Activity Cubin::loop_around(std::uint64_t address) {
   const Range& section = *section_of(address);
   return code_of(section).loop_around(address - section.address);

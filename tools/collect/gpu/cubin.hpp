@@ -20,6 +20,7 @@ class Cubin {
   std::vector<dump::Frame> frames(std::uint64_t address);
 
   std::optional<std::uint64_t> barrier_before(std::uint64_t address);
+  bool is_meeting_point(std::uint64_t address);
   dump::Activity loop_around(std::uint64_t address);
 
  private:

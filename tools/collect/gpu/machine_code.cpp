@@ -16,7 +16,9 @@ constexpr std::size_t furthest_barrier = 64;
 // The low nine bits of an instruction. All below `bar` only compute.
 enum Opcode : std::uint16_t {
   bar = 0x11d,
+  bsync = 0x141,
   bra = 0x147,
+  warpsync = 0x148,
   brx = 0x149,
   exit = 0x14d,
   ret = 0x150,
@@ -63,6 +65,7 @@ MachineCode::Effect MachineCode::effect_of(std::uint64_t low, std::uint64_t high
   const std::uint64_t opcode = bits(low, 0, 9);
   if (opcode < bar || opcode == ldc) return Effect::none;
   if (opcode == bar && bits(high, 13, 2) != only_arrives) return Effect::barrier;
+  if (opcode == bsync || opcode == warpsync) return Effect::meeting;
   if (opcode == st || opcode == stg || opcode == red) return Effect::store;
   const bool is_atomic = (opcode >= atom && opcode <= atoms_cas) || (opcode >= syncs && opcode <= atomg_cas);
   const bool is_load = opcode == ld || opcode == ldg;
@@ -97,6 +100,11 @@ std::optional<std::uint64_t> MachineCode::barrier_before(std::uint64_t offset) c
     if (effect != Effect::none) break;
   }
   return std::nullopt;
+}
+
+bool MachineCode::is_meeting_point(std::uint64_t offset) const {
+  const std::size_t index = offset / instruction_size;
+  return index < instructions_.size() && instructions_[index].effect == Effect::meeting;
 }
 
 std::optional<std::pair<std::size_t, std::size_t>> MachineCode::shortest_cycle(std::size_t start) const {

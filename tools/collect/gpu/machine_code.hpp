@@ -22,11 +22,14 @@ class MachineCode {
   // instruction that others could observe, so that may be some lines further down.
   [[nodiscard]] std::optional<std::uint64_t> barrier_before(std::uint64_t offset) const;
 
+  // Whether the threads of a warp wait for each other there.
+  [[nodiscard]] bool is_meeting_point(std::uint64_t offset) const;
+
   // `loop`, `poll` or `unknown`.
   [[nodiscard]] dump::Activity loop_around(std::uint64_t offset) const;
 
  private:
-  enum class Effect : std::uint8_t { none, barrier, fresh_read, store, other };
+  enum class Effect : std::uint8_t { none, barrier, meeting, fresh_read, store, other };
   struct Instruction {
     Effect effect = Effect::other;
     bool goes_on = true;

@@ -34,9 +34,8 @@ Positions positions_of(const std::vector<Lanes>& look) {
   return positions;
 }
 
-std::set<Warp> moved_warps(const std::vector<std::vector<Lanes>>& looks) {
+std::set<Warp> moved_warps(const std::vector<std::vector<Lanes>>& looks, const Positions& last) {
   std::set<Warp> moved;
-  const Positions last = looks.size() > 1 ? positions_of(looks.back()) : Positions{};
   for (const std::vector<Lanes>& look : std::span(looks).first(looks.size() - 1)) {
     Positions earlier = positions_of(look);
     for (const auto& [warp, now] : last) {
@@ -99,13 +98,15 @@ std::vector<dump::Frame> Places::frames(std::uint64_t address) {
   return known != fallbacks_.end() ? known->second : std::vector<dump::Frame>{{.offset = address}};
 }
 
-Places::Place Places::locate(const Lanes& lanes) {
+Places::Place Places::locate(const Lanes& lanes, bool has_diverged) {
   Place place{frames(lanes.address), {.activity = lanes.faulted ? Activity::fault : Activity::unknown}};
-  const auto look_for_loop = [&](std::uint64_t address) {
-    Cubin* module = place.group.activity == Activity::unknown ? module_of(address) : nullptr;
-    if (module != nullptr) place.group.activity = module->loop_around(address);
-  };
   Cubin* module = lanes.faulted ? nullptr : module_of(lanes.address);
+  // Threads that wait for the rest of their warp are not going round a loop, even if they are inside one.
+  const bool waits = module != nullptr && has_diverged && module->is_meeting_point(lanes.address);
+  const auto look_for_loop = [&](std::uint64_t address) {
+    Cubin* owner = place.group.activity == Activity::unknown && !waits ? module_of(address) : nullptr;
+    if (owner != nullptr) place.group.activity = owner->loop_around(address);
+  };
   if (const auto barrier = module != nullptr ? module->barrier_before(lanes.address) : std::nullopt) {
     place.group = {.activity = Activity::barrier, .next_line = place.frames.front().line};
     place.frames = frames(*barrier);
@@ -125,15 +126,17 @@ void Places::summarise(dump::RunningKernel& kernel, std::vector<std::vector<Lane
     std::optional<Warp> last_warp;
   };
   std::map<std::string, Tally> tallies;
-  std::map<std::tuple<std::uint64_t, std::vector<std::uint64_t>, bool>, Tally*> known;
-  const std::set<Warp> moved = moved_warps(looks);
+  std::map<std::tuple<std::uint64_t, std::vector<std::uint64_t>, bool, bool>, Tally*> known;
+  const Positions last = positions_of(looks.back());
+  const std::set<Warp> moved = moved_warps(looks, last);
   count_blocks(kernel, looks);
   std::ranges::sort(looks.back(), {}, [](const Lanes& lanes) { return std::pair(lanes.block, lanes.thread); });
   for (const Lanes& lanes : looks.back()) {
-    Tally*& tally = known[{lanes.address, lanes.callers, lanes.faulted}];
+    const bool has_diverged = last.at(warp_of(lanes)).size() > 1;
+    Tally*& tally = known[{lanes.address, lanes.callers, lanes.faulted, has_diverged}];
     if (tally == nullptr && known.size() > most_addresses && !lanes.faulted) continue;
     if (tally == nullptr) {
-      Place place = locate(lanes);
+      Place place = locate(lanes, has_diverged);
       place.group.block = index_at(lanes.block, kernel.launch.grid);
       place.group.thread = index_at(lanes.thread, kernel.launch.block);
       tally = &tallies.try_emplace(identity(place.frames, place.group.activity), Tally{place, {}}).first->second;

@@ -48,7 +48,7 @@ class Places {
     dump::WarpGroup group;
   };
 
-  Place locate(const Lanes& lanes);
+  Place locate(const Lanes& lanes, bool has_diverged);
 
   Supplier supplier_;
   std::deque<Cubin> modules_;
