@@ -85,6 +85,9 @@ TEST(MissingRank, ShowsItsLastErrorAndItsTeardown) {
   job[1].communicators[0].error = "ncclInvalidUsage";
   EXPECT_EQ(job.verdict(), "rank_missing rank 1");
   EXPECT_TRUE(has(job.summary(), "It is in ncclCommDestroy on communicator world. Its last error: "));
+  job[1].main().exception = {"ValueError", "no batch\nat all", true, job[1].line(55)};
+  EXPECT_TRUE(has(job.summary(), "Its last error: ValueError: no batch (unhandled)."));
+  EXPECT_TRUE(has(job.report(), "train.py:55"));
 }
 
 TEST(MissingRank, IsNotOneThatWaitsForItInMpi) {
@@ -379,6 +382,18 @@ TEST(ReplayedGraph, HasEnteredAllItsCollectives) {
   replay(job[2]);
   EXPECT_EQ(job.verdict(), "collective_stuck AllReduce #1");
   EXPECT_TRUE(has(job.report(), "replayed in a graph"));
+}
+
+TEST(UnlistedCollective, HasFinishedUnlessOneBeforeItHasNot) {
+  JobScene job(2);
+  for (Rank& rank : job) rank.complete(rank.collective());
+  job[1].communicators[0].collectives = 2;
+  EXPECT_EQ(job.reduce({0}).verdict(), "collective_stuck AllReduce #2");
+  EXPECT_TRUE(has(job.summary(), "It has finished on rank 1."));
+  job[1].stream(1).finished = 0;
+  job[1].at({1, 1}).progress = Progress::first;
+  last_of(job[1]).finished = false;
+  EXPECT_EQ(job.verdict(), "collective_stuck AllReduce #1");
 }
 
 JobScene in_kernel(int size, int count, const std::string& kernel) {

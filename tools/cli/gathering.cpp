@@ -96,7 +96,7 @@ std::optional<render::Example> example_in(const fs::path& file) {
 Catalogue catalogue_of(const std::vector<fs::path>& files) {
   Catalogue catalogue;
   auto labels = read_each(files, catalogue.gaps, [](const fs::path& file) {
-    const dump::Dump head = dump::load(file);
+    const dump::Head head = dump::load_head(file);
     return Label{head.job, {head.process.host, head.process.pid}};
   });
   std::multimap<std::size_t, std::pair<Labels, bool>> by_age;

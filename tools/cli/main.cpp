@@ -2,6 +2,7 @@
 #include <CLI/CLI.hpp>
 
 #include "cli/log.hpp"
+#include "cli/ps.hpp"
 #include "cli/verbs.hpp"
 #include "record/settings.hpp"
 
@@ -15,6 +16,7 @@ struct Options {
   std::vector<std::string> words;
   std::map<std::string, std::string> settings;
   Display display;
+  Listing listing;
   pid_t pid = 0;
   std::string output;
   bool gpu = false;
@@ -90,6 +92,19 @@ int run_gdb(const Options& options) {
   return options.for_debugger ? report_to_debugger(options.was_stuck) : debug(options.target, options.words);
 }
 
+CLI::App* add_ps(CLI::App& app, Listing& listing) {
+  CLI::App* verb = app.add_subcommand("ps", "List the watched processes on this machine, and their state");
+  verb->add_option("PID", listing.pids, "Only these")->check(CLI::Range(1, 1 << 22).description(""));
+  verb->add_flag("-w,--watch", listing.watch, "List them again every second");
+  CLI::Option* json = verb->add_flag("--json", listing.json, "Print JSON");
+  verb->add_flag("--prometheus", listing.prometheus, "Print metrics for Prometheus")->excludes(json);
+  verb->add_flag("--check", listing.check, "Exit with status 1 if one is stuck or has faulted");
+  verb->add_option("-t,--timeout", listing.timeout, "Call it stuck after this long; by default its CUHANG_TIMEOUT")
+      ->type_name("TIME")
+      ->check(is_time);
+  return verb;
+}
+
 // CLI11 would take a later word of the command for an option or a verb of ours, so the command is cut off first.
 std::vector<std::string> cut_command(std::vector<std::string>& words) {
   if (words.empty() || words.front() != "run") return {};
@@ -109,7 +124,7 @@ int dispatch(std::vector<std::string> words) {
   app.set_version_flag("--version", "cuhang " CUHANG_VERSION);
   app.require_subcommand(0, 1);
   const CLI::App* running = add_run(app, options);
-  CLI::App* showing = app.add_subcommand("show", "Explain a dump");
+  CLI::App* showing = app.add_subcommand("show", "Explain a dump, or the dumps of a job");
   showing->add_option("PATH", options.words,
                       "A dump, a GPU's core, or a folder to take the newest stall from; by default CUHANG_DIR");
   add_display(*showing, options.display);
@@ -121,6 +136,7 @@ int dispatch(std::vector<std::string> words) {
   add_display(*dumping, options.display);
   const CLI::App* debugging = add_gdb(app, options);
   const CLI::App* examining = add_doctor(app, options);
+  const CLI::App* listing = add_ps(app, options.listing);
   const CLI::App* collecting = app.add_subcommand("collect")->group("");
 
   const std::vector<std::string> command = cut_command(words);
@@ -136,6 +152,7 @@ int dispatch(std::vector<std::string> words) {
   if (*dumping) return dump_process(options.pid, options.output, options.gpu, options.display);
   if (*debugging) return run_gdb(options);
   if (*examining) return examine(options.program, record::parse_duration(options.patience).value_or(0));
+  if (*listing) return list_processes(options.listing);
   if (*collecting) return collect_for_shim();
   std::cerr << app.help();
   return misused;

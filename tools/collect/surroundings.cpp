@@ -25,10 +25,14 @@ std::string program_name(const dump::Process& process) {
 
 }  // namespace
 
-void add_surroundings(dump::Dump& dump, pid_t pid) {
+void name_process(dump::Dump& dump, pid_t pid) {
   native::describe_process(pid, dump.process);
   if (pid == 0) dump.process.state = dump::ProcessState::ended;
   dump.process.name = program_name(dump.process);
+}
+
+void add_surroundings(dump::Dump& dump, pid_t pid) {
+  name_process(dump, pid);
   add_machine(dump, pid);
   std::error_code gone;
   if (const auto library = std::filesystem::canonical(dump.driver.library, gone); !gone) dump.driver.library = library;

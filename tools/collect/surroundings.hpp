@@ -12,6 +12,9 @@ namespace cuhang::collect {
 // `pid` is zero if the process has ended.
 void add_surroundings(dump::Dump& dump, pid_t pid);
 
+// The part of that which is about the process alone.
+void name_process(dump::Dump& dump, pid_t pid);
+
 // From the environment that the process started with; empty if it had none.
 std::string variable_of(pid_t pid, const std::string& name);
 

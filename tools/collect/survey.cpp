@@ -36,6 +36,12 @@ dump::Stack named(const std::vector<native::Address>& addresses, const std::vect
   return python::merge(naming.symbolizer.resolve({addresses}).front(), frames, naming.table, naming.sources);
 }
 
+dump::Exception exception_of(const python::PythonException& raised, const Naming& naming) {
+  dump::Exception exception{raised.type, raised.message, raised.unhandled};
+  if (!raised.frames.empty()) exception.stack = naming.table.stack(named({}, raised.frames, naming));
+  return exception;
+}
+
 dump::Motion motion_of(const dump::Thread& thread, const Track& track, const Naming& naming) {
   std::vector<dump::Stack> stacks;
   stacks.reserve(track.looks.size());
@@ -126,6 +132,7 @@ std::vector<dump::Thread> Survey::threads_of(const Subject& subject, const Namin
     const auto known = subject.interpreter.threads.find(thread.id);
     const auto python = known == subject.interpreter.threads.end() ? python::PythonThread{} : known->second;
     add_python(thread, python);
+    if (python.exception) thread.exception = exception_of(*python.exception, naming);
     if (const dump::Stack stack = named(snapshot.addresses, python.frames, naming); !stack.empty())
       thread.stack = naming.table.stack(stack);
     if (const Track* track = subject.watch.track(snapshot.proc_tid)) thread.motion = motion_of(thread, *track, naming);

@@ -29,6 +29,14 @@ struct Lock {
   std::optional<std::int64_t> owner;  // The thread that holds a mutex, or the process that holds a file lock.
 };
 
+// One of Python's.
+struct Exception {
+  std::string type;
+  std::string message;
+  bool unhandled = false;  // It ended the program, which has yet to exit. Otherwise the thread is handling it.
+  std::optional<std::size_t> stack;
+};
+
 struct Thread {
   std::int64_t id = 0;
   std::string name;
@@ -47,6 +55,7 @@ struct Thread {
   std::optional<Call> call;        // In flight: the outermost intercepted call.
   std::optional<Call> inner_call;  // In flight: the driver call that a runtime call made.
   std::vector<Call> recent_calls;  // Oldest first.
+  std::optional<Exception> exception;
 };
 
 struct Gpu {

@@ -137,10 +137,12 @@ void fields(Inside& self, auto visit) {
 
 void fields(Lock& self, auto visit) { FIELD(kind), FIELD(name), FIELD(owner); }
 
+void fields(Exception& self, auto visit) { FIELD(type), FIELD(message), FIELD(unhandled), FIELD(stack); }
+
 void fields(Thread& self, auto visit) {
   FIELD(id), FIELD(name), FIELD(state), FIELD(wait_channel), FIELD(system_call), FIELD(file), FIELD(lock),
       FIELD(motion), FIELD(stack), FIELD(stack_method), FIELD(stack_note), FIELD(holds_gil), FIELD(waits_for_gil),
-      FIELD(ranges), FIELD(call), FIELD(inner_call), FIELD(recent_calls);
+      FIELD(ranges), FIELD(call), FIELD(inner_call), FIELD(recent_calls), FIELD(exception);
 }
 
 void fields(Gpu& self, auto visit) {

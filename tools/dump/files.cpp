@@ -17,7 +17,8 @@ namespace {
 namespace fs = std::filesystem;
 using File = std::unique_ptr<FILE, decltype([](FILE* file) { std::fclose(file); })>;
 
-std::string read_text(const fs::path& path) {
+// Stops after the first block that reaches `enough`.
+std::string read_text(const fs::path& path, std::size_t enough = SIZE_MAX) {
   const File file(std::fopen(path.c_str(), "re"));
   if (!file) throw Error(std::strerror(errno));
   std::string text;
@@ -25,7 +26,7 @@ std::string read_text(const fs::path& path) {
   while (const std::size_t size = std::fread(block.data(), 1, block.size(), file.get())) {
     if (text.size() + size > largest_dump)
       throw Error(fmt::format("it is larger than {} MB, the limit for a dump", largest_dump >> 20));
-    text.append(block.data(), size);
+    if (text.append(block.data(), size).size() >= enough) break;
   }
   if (std::ferror(file.get()) != 0) throw Error(std::strerror(errno));
   return text;
@@ -44,6 +45,15 @@ Dump load(const fs::path& path) {
     return from_json(read_text(path));
   } catch (const Error& error) {
     throw Error(fmt::format("{}: {}", path.string(), error.what()));
+  }
+}
+
+Head load_head(const fs::path& path) {
+  try {
+    return head_from_json(read_text(path, 1));
+  } catch (const Error&) {
+    Dump dump = load(path);
+    return {std::move(dump.process), std::move(dump.job)};
   }
 }
 

@@ -5,12 +5,13 @@
 #include <string>
 #include <vector>
 
-#include "dump/verdict.hpp"
+#include "dump/json.hpp"
 
 namespace cuhang::dump {
 
 // Throws an Error that begins with the path.
 Dump load(const std::filesystem::path& path);
+Head load_head(const std::filesystem::path& path);
 
 // The file appears whole or not at all, readable by its owner only. It is never written through a link.
 void save(const std::filesystem::path& path, const Dump& dump, const Verdict& verdict);

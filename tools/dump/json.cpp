@@ -2,34 +2,20 @@
 
 #include <fmt/format.h>
 
-#include <charconv>
-#include <cmath>
 #include <nlohmann/json.hpp>
-#include <utility>
+#include <set>
 
 #include "dump/error.hpp"
-#include "dump/fields.hpp"
+#include "dump/json_reader.hpp"
 #include "dump/lookup.hpp"
 #include "dump/words.hpp"
 
 namespace cuhang::dump {
 namespace {
 
-// Writing keeps the order of the members. Reading must not: an ordered object costs a search for each key.
 using Output = nlohmann::ordered_json;
-using Input = nlohmann::json;
 
 constexpr const char* format_name = "cuhang-dump";
-
-template <class T, template <class...> class Template>
-constexpr bool is = false;
-template <template <class...> class Template, class... Arguments>
-constexpr bool is<Template<Arguments...>, Template> = true;
-
-template <class T>
-constexpr bool is_struct = requires(T& value) {
-  fields(value, [](const char*, auto&&) {});
-};
 
 template <class T>
 Output write(const T& value);
@@ -68,153 +54,128 @@ Output write(const T& value) {
   }
 }
 
-// Gains a step of its path at each level that it passes on the way out.
-struct Mismatch {
-  std::string expected;
-  std::string path;
+std::string text_of(const Output& json) { return json.dump(-1, ' ', true, Output::error_handler_t::replace) + '\n'; }
+
+// Takes the parser's events. A member that is absent or null keeps its default, and one that is unknown is passed
+// over, so later releases can add members without a new schema version.
+class Reader {
+ public:
+  using Type = Token::Type;
+
+  Reader(Dump& dump, std::size_t size, bool only_head) : dump_(dump), size_(size), only_head_(only_head) {}
+
+  bool null() { return take({}); }
+  bool boolean(bool value) { return take({Type::boolean, value ? 1U : 0U}); }
+  bool number_unsigned(std::uint64_t value) { return take({Type::natural, value, static_cast<double>(value)}); }
+  bool number_integer(std::int64_t value) { return take({Type::number, 0, static_cast<double>(value)}); }
+  bool number_float(double value, const std::string& /*text*/) { return take({Type::number, 0, value}); }
+  bool string(const std::string& text) { return take({Type::string, 0, 0, text}); }
+  static bool binary(const Output::binary_t& /*bytes*/) { return false; }
+  bool start_object(std::size_t /*size*/) { return take({Type::object}); }
+  bool start_array(std::size_t /*size*/) { return take({Type::array}); }
+  bool end_object() { return close(); }
+  bool end_array() { return close(); }
+
+  bool key(const std::string& key) {
+    levels_[depth_ - 1].key = key;
+    return !only_head_ || depth_ != 1 || !has_head();
+  }
+
+  [[noreturn]] bool parse_error(std::size_t byte, const std::string& /*token*/, const Output::exception& error) const {
+    constexpr int number_overflow = 406;
+    if (error.id == number_overflow)
+      throw Error("not a cuhang dump, or a damaged one: it holds a number that is too large");
+    if (byte > size_) throw Error(fmt::format("the dump is truncated: its JSON breaks off after {} bytes", size_));
+    throw Error(fmt::format("not a cuhang dump, or a damaged one: byte {} is not valid JSON in UTF-8", byte));
+  }
+
+  // What the file is comes before what is wrong inside it.
+  void check() const {
+    if (!has_format_)
+      throw Error(fmt::format(R"(not a cuhang dump: it is JSON, but lacks "format": "{}")", format_name));
+    if (version_ > schema_version) {
+      throw Error(fmt::format(
+          "the dump is from a newer cuhang: it has schema version {}, and cuhang {} reads up to {}; upgrade cuhang",
+          version_, CUHANG_VERSION, schema_version));
+    }
+    if (version_ != schema_version) throw Error("the dump is damaged: .schema_version is not valid");
+    for (const char* name : {"process", "threads", "streams", "code"}) {
+      if (!present_.contains(name) && !(only_head_ && has_head()))
+        throw Error(fmt::format("the dump is damaged: .{} is missing", name));
+    }
+    if (!damage_.empty()) throw Error("the dump is damaged: " + damage_);
+  }
+
+ private:
+  struct Level {
+    Slot slot;
+    bool is_array = false;
+    std::size_t count = 0;
+    std::string key;
+  };
+
+  [[nodiscard]] bool has_head() const {
+    return has_format_ && version_ != 0 && present_.contains("process") && present_.contains("job");
+  }
+
+  bool take(const Token& token) {
+    Slot slot = depth_ == 0 ? slot_for(dump_) : next_slot(levels_[depth_ - 1], token);
+    if (slot.shape != nullptr && !fits(slot.shape->take(slot, token))) slot = {};
+    if (token.type < Type::object) return true;
+    if (depth_ == levels_.size())
+      throw Error(fmt::format("not a cuhang dump: it nests deeper than {} levels", deepest_nesting));
+    Level& level = levels_[depth_++];
+    level.slot = slot;
+    level.is_array = token.type == Type::array;
+    level.count = 0;
+    return true;
+  }
+
+  Slot next_slot(Level& level, const Token& token) {
+    const std::size_t index = level.count++;
+    if (token.type == Type::null && !level.is_array) return {};
+    if (depth_ == 1 && !level.is_array) note_member(level.key, token);
+    return level.slot.shape != nullptr ? level.slot.shape->part(level.slot.target, level.key, index) : Slot();
+  }
+
+  void note_member(const std::string& key, const Token& token) {
+    if (key == "format") has_format_ = token.text == format_name;
+    if (key == "schema_version") version_ = token.number;
+    present_.insert(key);
+  }
+
+  bool close() {
+    const Level& level = levels_[--depth_];
+    if (level.slot.shape != nullptr) fits(level.slot.shape->close(level.count));
+    return true;
+  }
+
+  bool fits(const char* expected) {
+    if (expected == nullptr || !damage_.empty()) return expected == nullptr;
+    for (const Level& level : std::span(levels_).first(depth_))
+      damage_ += level.is_array ? fmt::format("[{}]", level.count - 1) : "." + level.key;
+    damage_ += fmt::format(" should be {}", expected);
+    return false;
+  }
+
+  Dump& dump_;
+  std::size_t size_;
+  bool only_head_;
+  std::array<Level, deepest_nesting> levels_;
+  std::size_t depth_ = 0;
+  bool has_format_ = false;
+  double version_ = 0;
+  std::set<std::string> present_;
+  std::string damage_;  // The first that was met.
 };
 
-void require(bool holds, const char* expected) {
-  if (!holds) throw Mismatch{expected, ""};
-}
-
-template <class Read, class Step>
-void within(Read read, Step step) {
-  try {
-    read();
-  } catch (Mismatch& mismatch) {
-    mismatch.path.insert(0, step());
-    throw;
-  }
-}
-
-template <class T>
-void read(const Input& json, T&& target);
-
-template <class T>
-void read_elements(const Input& json, T& target) {
-  require(json.is_array(), "an array");
-  if constexpr (is<T, std::vector>) target.resize(json.size());
-  require(json.size() == target.size(), "three numbers");
-  for (std::size_t i = 0; i < target.size(); ++i) {
-    within([&] { read(json[i], target[i]); }, [&] { return fmt::format("[{}]", i); });
-  }
-}
-
-// A member that is absent keeps its default, so later releases can add members without a new schema version.
-template <class T>
-void read_members(const Input& json, T& target) {
-  require(json.is_object(), "an object");
-  fields(target, [&](const char* name, auto&& member) {
-    const auto found = json.find(name);
-    if (found == json.end() || found->is_null()) return;
-    within([&] { read(*found, member); }, [&] { return fmt::format(".{}", name); });
-  });
-}
-
-std::string_view text_of(const Input& json) {
-  require(json.is_string(), "a string");
-  return json.get_ref<const std::string&>();
-}
-
-std::uint64_t address_of(const Input& json) {
-  const std::string_view text = text_of(json);
-  require(text.starts_with("0x"), "an address");
-  std::uint64_t address = 0;
-  const auto [end, failure] = std::from_chars(text.begin() + 2, text.end(), address, 16);
-  require(failure == std::errc() && end == text.end(), "an address");
-  return address;
-}
-
-// Some tools write every number with a fraction.
-template <class T>
-T whole_number_of(const Input& json) {
-  // A double would round the largest numbers out of range.
-  if (json.is_number_unsigned() && std::in_range<T>(json.get<std::uint64_t>())) return json.get<T>();
-  const double number = json.is_number() ? json.get<double>() : 0.5;
-  require(number == std::floor(number) && number >= static_cast<double>(std::numeric_limits<T>::min()) &&
-              number < static_cast<double>(std::numeric_limits<T>::max()) + 1,
-          "a whole number in range");
-  return json.get<T>();
-}
-
-template <class T>
-void read(const Input& json, T&& target) {
-  using Type = std::remove_cvref_t<T>;
-  if constexpr (is_struct<Type>) {
-    read_members(json, target);
-  } else if constexpr (is<Type, std::optional>) {
-    read(json, target.emplace());
-  } else if constexpr (std::is_same_v<Type, std::string>) {
-    target = text_of(json);
-  } else if constexpr (is<Type, std::map>) {
-    require(json.is_object(), "an object");
-    for (const auto& item : json.items()) read(item.value(), target[item.key()]);
-  } else if constexpr (requires { target.size(); }) {
-    read_elements(json, target);
-  } else if constexpr (std::is_enum_v<Type>) {
-    const auto value = value_of<Type>(text_of(json));
-    require(value.has_value(), "a word that this release knows");
-    target = *value;
-  } else if constexpr (std::is_same_v<Type, Hexadecimal>) {
-    target.value = address_of(json);
-  } else if constexpr (std::is_same_v<Type, Always>) {
-    read(json, target.value);
-  } else if constexpr (std::is_same_v<Type, bool>) {
-    require(json.is_boolean(), "true or false");
-    target = json.get<bool>();
-  } else if constexpr (std::is_integral_v<Type>) {
-    target = whole_number_of<Type>(json);
-  } else {
-    require(json.is_number(), "a number");
-    target = json.get<double>();
-  }
-}
-
-// Before parsing, because the parser would first spend memory on every level.
-void refuse_deep_nesting(std::string_view text) {
-  int depth = 0;
-  bool quoted = false;
-  for (std::size_t i = 0; i < text.size(); ++i) {
-    const char c = text[i];
-    if (c == '"') quoted = !quoted;
-    if (quoted && c == '\\') ++i;
-    if (!quoted) depth += c == '[' || c == '{' ? 1 : c == ']' || c == '}' ? -1 : 0;
-    if (depth > deepest_nesting)
-      throw Error(fmt::format("not a cuhang dump: it nests deeper than {} levels", deepest_nesting));
-  }
-}
-
-Input parse(std::string_view text) {
+Dump read(std::string_view text, bool only_head) {
   if (text.empty()) throw Error("the file is empty");
-  refuse_deep_nesting(text);
-  try {
-    return Input::parse(text.begin(), text.end());
-  } catch (const Input::parse_error& error) {
-    if (error.byte > text.size())
-      throw Error(fmt::format("the dump is truncated: its JSON breaks off after {} bytes", text.size()));
-    throw Error(fmt::format("not a cuhang dump, or a damaged one: byte {} is not valid JSON in UTF-8", error.byte));
-  } catch (const Input::out_of_range&) {
-    throw Error("not a cuhang dump, or a damaged one: it holds a number that is too large");
-  }
-}
-
-void check_identity(const Input& json) {
-  if (!json.is_object() || !json.contains("format") || json["format"] != format_name) {
-    throw Error(fmt::format(R"(not a cuhang dump: it is JSON, but lacks "format": "{}")", format_name));
-  }
-  const auto version = json.find("schema_version");
-  if (version != json.end() && version->is_number() && *version > schema_version) {
-    throw Error(fmt::format(
-        "the dump is from a newer cuhang: it has schema version {}, and cuhang {} reads up to {}; upgrade cuhang",
-        version->dump(), CUHANG_VERSION, schema_version));
-  }
-  if (version == json.end() || *version != schema_version)
-    throw Error("the dump is damaged: .schema_version is not valid");
-  for (const char* name : {"process", "threads", "streams", "code"}) {
-    if (!json.contains(name) || json[name].is_null())
-      throw Error(fmt::format("the dump is damaged: .{} is missing", name));
-  }
+  Dump dump;
+  Reader reader(dump, text.size(), only_head);
+  Output::sax_parse(text.begin(), text.end(), &reader);
+  reader.check();
+  return dump;
 }
 
 void check_references(Dump& dump) {
@@ -226,10 +187,12 @@ void check_references(Dump& dump) {
   for (const Stack& stack : dump.code.stacks) {
     for (const std::size_t frame : stack) check(frame, dump.code.frames, "frames");
   }
-  for (const Thread& thread : dump.threads) check(thread.stack, dump.code.stacks, "stacks");
-  for (const Child& child : dump.children) {
-    for (const Thread& thread : child.threads) check(thread.stack, dump.code.stacks, "stacks");
-  }
+  const auto check_thread = [&](const Thread& thread) {
+    check(thread.stack, dump.code.stacks, "stacks");
+    if (thread.exception) check(thread.exception->stack, dump.code.stacks, "stacks");
+  };
+  std::ranges::for_each(dump.threads, check_thread);
+  for (const Child& child : dump.children) std::ranges::for_each(child.threads, check_thread);
   for_each_site(dump, [&](std::optional<std::size_t> stack) { check(stack, dump.code.stacks, "stacks"); });
   for (const Stream& stream : dump.streams) {
     if (!std::ranges::is_sorted(stream.operations, {}, &Operation::sequence)) {
@@ -243,7 +206,7 @@ void check_references(Dump& dump) {
 std::string to_json(const Dump& dump, const Verdict& verdict) {
   Output json = {{"format", format_name}, {"schema_version", schema_version}, {"verdict", write(verdict)}};
   write_members(json, dump);
-  return json.dump(-1, ' ', true, Output::error_handler_t::replace) + '\n';
+  return text_of(json);
 }
 
 std::string to_json(const JobVerdict& job, const std::vector<std::string>& paths) {
@@ -254,20 +217,34 @@ std::string to_json(const JobVerdict& job, const std::vector<std::string>& paths
                        {"verdict", write(job.verdict)}, {"job", write(job.job)},
                        {"processes", job.processes},    {"groups", groups},
                        {"absent", job.absent},          {"gaps", job.gaps}};
-  return json.dump(-1, ' ', true, Output::error_handler_t::replace) + '\n';
+  return text_of(json);
+}
+
+std::string to_json(const std::vector<Status>& processes) {
+  Output rows = Output::array();
+  for (const Status& process : processes) {
+    rows.push_back({{"pid", process.pid},
+                    {"program", process.program},
+                    {"state", word_of(process.condition)},
+                    {"progress_age", process.progress_age},
+                    {"unfinished_operations", process.unfinished_operations},
+                    {"kernel_launches", process.kernel_launches},
+                    {"allocated_bytes", process.allocated_bytes},
+                    {"verdict", write(process.verdict)}});
+    if (process.job) rows.back()["job"] = write(*process.job);
+  }
+  return text_of({{"processes", rows}});
 }
 
 Dump from_json(std::string_view text) {
-  const Input json = parse(text);
-  check_identity(json);
-  Dump dump;
-  try {
-    read(json, dump);
-  } catch (const Mismatch& mismatch) {
-    throw Error(fmt::format("the dump is damaged: {} should be {}", mismatch.path, mismatch.expected));
-  }
+  Dump dump = read(text, false);
   check_references(dump);
   return dump;
+}
+
+Head head_from_json(std::string_view text) {
+  Dump dump = read(text, true);
+  return {std::move(dump.process), std::move(dump.job)};
 }
 
 }  // namespace cuhang::dump

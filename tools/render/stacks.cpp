@@ -120,6 +120,11 @@ void write_group(Page& page, const dump::Dump& dump, const std::vector<const Thr
              fmt::format("{}{}{}{}{}", thread.id, name, others, thread.state.empty() ? "" : ": ", state_text(thread)));
   write_calls(page, dump, thread, verbose);
   if (thread.stack) write_stack(page, dump.code, *thread.stack, "      ", verbose);
+  if (const auto& exception = thread.exception) {
+    page.prose(exception->unhandled ? "    unhandled " : "    handling ",
+               exception->type + (exception->message.empty() ? "" : ": " + exception->message));
+    write_place(page, dump.code, exception->stack, "      ");
+  }
   if (!thread.stack_note.empty()) page.prose("    note: ", thread.stack_note);
   if (verbose) write_recent_calls(page, dump, thread);
 }

@@ -23,6 +23,7 @@ void add_stacks(PythonThreads& result, const native::Memory& memory, const Build
     const PythonStack stack = read_stack(memory, build, state.address);
     thread.frames.insert(thread.frames.end(), stack.frames.begin(), stack.frames.end());
     if (!stack.note.empty()) thread.note = stack.note;
+    if (!thread.exception) thread.exception = handled_exception(memory, build, state.address);
   }
 }
 
@@ -40,6 +41,8 @@ PythonThreads read_python(pid_t pid, const std::vector<native::ThreadSnapshot>& 
   for (const std::int64_t id : gil.holders) result.threads[id].holds_gil = true;
   for (const std::int64_t id : gil.waiters) result.threads[id].waits_for_gil = true;
   add_stacks(result, memory, runtime.build, states);
+  if (auto last = unhandled_exception(memory, runtime.build); last && !threads.empty())
+    result.threads[threads.front().thread.id].exception = std::move(last);
   return result;
 }
 

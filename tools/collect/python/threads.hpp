@@ -11,7 +11,7 @@
 
 #include "collect/native/memory.hpp"
 #include "collect/native/threads.hpp"
-#include "collect/python/frame.hpp"
+#include "collect/python/exceptions.hpp"
 
 namespace cuhang::collect::python {
 
@@ -20,6 +20,7 @@ struct PythonThread {
   std::string note;                 // Why frames may be missing.
   bool holds_gil = false;
   bool waits_for_gil = false;
+  std::optional<PythonException> exception;
 };
 
 struct PythonThreads {
@@ -30,8 +31,6 @@ struct PythonThreads {
 
 // Stops no thread, trusts nothing that it reads, and gives up on further stacks after two seconds.
 PythonThreads read_python(pid_t pid, const std::vector<native::ThreadSnapshot>& threads);
-
-struct Runtime;
 
 // For reading the frames of a few threads again and again.
 class Glancer {

@@ -30,7 +30,8 @@ std::string advice_for(const Digest& process) {
   if (process.state == dump::ProcessState::ended)
     return "Look for the cause at the end of its log. If there is none, look in dmesg for the out-of-memory killer.";
   if (process.state == dump::ProcessState::stopped) return fmt::format("Let it go on with: kill -CONT {}", process.pid);
-  if (!process.error.empty()) return "Fix that error, and make a rank that fails end the whole job.";
+  if (!process.error.empty())
+    return "If that error is the cause, fix it, and let a rank that fails exit without waiting for the others.";
   const bool has_quit =
       std::ranges::any_of(process.seats, [](const Seat& seat) { return seat.membership == dump::Membership::leaving; });
   if (has_quit) return "Find out why it ended early: every rank must make the same calls before any tears down.";
@@ -109,7 +110,8 @@ Finding missing_ranks(const Roll& roll, const Processes& late, const std::string
     const Digest& one = *group.front();
     const std::string more = &one == &first ? "" : ". " + instead_text(one);
     finding.sightings.push_back(sighting_of("missing", whereabouts(roll, group) + more, one, one.main_stack));
-    if (one.error_stack) finding.sightings.push_back(sighting_of("error", one.error, one, one.error_stack));
+    if (one.error_stack)
+      finding.sightings.push_back(sighting_of("error", &one == &first ? "raised" : one.error, one, one.error_stack));
   }
   return finding;
 }

@@ -130,6 +130,13 @@ void find_last_error(const Dump& dump, Digest& digest) {
     if (const auto failed = call_failed(dump, failure))
       digest.error = failed->summary, digest.error_stack = failure.stack;
   }
+  if (dump.threads.empty()) return;
+  if (const auto& exception = dump.threads.front().exception) {
+    const std::string line = exception->message.substr(0, exception->message.find('\n'));
+    digest.error = fmt::format("{}{}{} ({}).", exception->type, line.empty() ? "" : ": ", line,
+                               exception->unhandled ? "unhandled" : "being handled");
+    digest.error_stack = exception->stack;
+  }
 }
 
 void keep_places(const Dump& dump, Digest& digest) {

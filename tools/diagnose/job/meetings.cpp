@@ -141,10 +141,12 @@ void Meetings::call_member(const Key& key, const Member& member, Meeting& meetin
   const bool is_listed = index && seat.exchanges[*index].sequence == key.sequence;
   if (is_listed) attendee.exchange = &seat.exchanges[*index], attendee.standing = &seat.standings[*index];
   const bool is_queued = is_listed || lane.queued(seat) >= key.sequence;
-  const bool has_left = seat.membership == Membership::left && (!is_listed || !attendee.exchange->finished);
-  if (!is_queued || (has_left && index)) return meeting.late.push_back(excuse(attendee, member.process->host_hold));
-  // Of those that are not listed, the early ones have finished and the later ones are far back in the queue.
-  if (!is_listed && index) return meeting.late.push_back(excuse(attendee, everything_entered(member)));
+  const bool has_left = seat.membership == Membership::left;
+  if (!is_queued || (has_left && index && !seat.exchanges[*index].finished))
+    return meeting.late.push_back(excuse(attendee, member.process->host_hold));
+  // One that is not listed has finished, unless it is far back behind one that has not.
+  if (!is_listed && index && !seat.exchanges[*index].finished)
+    return meeting.late.push_back(excuse(attendee, everything_entered(member)));
   if (!is_listed || attendee.standing->stage == Stage::finished) return meeting.through.push_back(member.process);
   if (attendee.standing->stage == Stage::entered) return arrive();
   const bool is_held = attendee.standing->stage == Stage::held;

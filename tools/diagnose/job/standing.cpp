@@ -25,11 +25,11 @@ class Usher {
       if (!root.candidates.empty() && root.candidates.front().progress == Progress::waiting) continue;
       each_open([&](Part part, const Exchange& exchange) {
         if (!carries(root, exchange)) return;
-        carried_[root.stream].push_back(part);
-        running_.push_back(part);
+        keep_ends(carried_[root.stream], part);
         running_since_ = std::min(running_since_, exchange.queued_at);
       });
     }
+    for (const auto& [stream, parts] : carried_) running_.insert(running_.end(), parts.begin(), parts.end());
   }
 
   void run() {
@@ -53,6 +53,15 @@ class Usher {
           visit(Part{seat, i}, communicator.exchanges[i]);
       }
     }
+  }
+
+  // A graph may hold hundreds of one communicator's collectives. Whoever is late for any is late for the last too.
+  void keep_ends(std::vector<Part>& parts, Part part) const {
+    const auto is_like = [&](const Part& other) {
+      return other.seat == part.seat && !dump_.communicators[other.seat].exchanges[other.exchange.value_or(0)].peer;
+    };
+    if (parts.size() >= 2 && is_like(part) && std::all_of(parts.end() - 2, parts.end(), is_like)) parts.pop_back();
+    parts.push_back(part);
   }
 
   void note_wait(double seconds) {
