@@ -1,3 +1,4 @@
+import subprocess
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -13,9 +14,19 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     parser.addoption("--build", type=Path, default=ROOT / "build", help="meson's build folder")
 
 
+def assert_redaction_keeps_verdicts(lab: Lab) -> None:
+    """Of every dump that a test has left. Some tests damage theirs, so other complaints do not count."""
+    if next(lab.folder.rglob("*.json"), None):
+        command = [lab.tool, "redact", lab.folder, "-o", lab.folder / "redacted-at-the-end"]
+        result = subprocess.run(command, capture_output=True, text=True, errors="replace")
+        assert result.returncode in (0, 1)
+        assert "rests on something private" not in result.stderr
+
+
 @pytest.fixture
 def lab(request: pytest.FixtureRequest, tmp_path: Path) -> Iterator[Lab]:
     lab = Lab(request.config.getoption("--build").resolve(), tmp_path)
     yield lab
     for job in lab.jobs:
         job.end()
+    assert_redaction_keeps_verdicts(lab)

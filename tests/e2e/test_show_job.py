@@ -76,3 +76,17 @@ def test_progress_bar_is_drawn_only_on_a_terminal(lab, write):
     os.close(reader)
     assert drawn.startswith(b"\rreading dumps [")
     assert b" of 200" in drawn
+
+
+def test_redacted_job_keeps_its_verdict_and_its_newest_stall(lab, write):
+    for rank in range(3):
+        os.utime(write(f"old{rank}.json", rank, run="other", dead=rank == 0), (1, 1))
+        write(f"node{rank}/dump.json", rank, run="hush", dead=rank == 1)
+    request = lab.cuhang("redact", lab.folder / "gathered")
+    assert (request.status(), request.stderr) == (0, "")
+    copies = request.folder / "cuhang-redacted"
+    job = shown(lab, copies)
+    assert (job["verdict"]["kind"], job["verdict"]["culprit"], job["processes"]) == ("rank_missing", "rank 1", 3)
+    dumps = [json.loads(path.read_text()) for path in copies.iterdir()]
+    assert len({(dump["job"]["rank"], dump["process"]["host"]) for dump in dumps}) == 3
+    assert [path for path in copies.iterdir() if "node" in path.name or "hush" in path.read_text()] == []

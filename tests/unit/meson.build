@@ -1,12 +1,12 @@
 unit_sources = files(
-  'cause_test.cpp', 'host_test.cpp', 'job_test.cpp', 'json_test.cpp', 'names_test.cpp', 'report_test.cpp',
-  'shim_test.cpp', 'verdict_test.cpp',
+  'cause_test.cpp', 'host_test.cpp', 'job_test.cpp', 'json_test.cpp', 'machine_test.cpp', 'names_test.cpp',
+  'redact_test.cpp', 'report_test.cpp', 'shim_test.cpp', 'verdict_test.cpp',
 )
 unit_test = executable(
   'unit_test',
   unit_sources, '../../shim/recorder/store.cpp',
   cpp_args: '-DSTORED_DUMPS="@0@"'.format(meson.current_source_dir() / 'dumps'),
-  dependencies: [gtest_dep, dependency('nlohmann_json'), diagnose_dep, render_dep, collect_dep, fat_binary_dep],
+  dependencies: [gtest_dep, dependency('nlohmann_json'), doctor_dep, redact_dep, fat_binary_dep],
   override_options: ['optimization=0'],
 )
 test('unit', unit_test, timeout: 300, suite: 'unit')

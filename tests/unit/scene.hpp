@@ -10,6 +10,7 @@
 #include "diagnose/diagnose.hpp"
 #include "dump/dump.hpp"
 #include "dump/words.hpp"
+#include "redact/redact.hpp"
 #include "render/report.hpp"
 
 namespace cuhang::unit {
@@ -121,9 +122,13 @@ inline Scene stuck_scene(const std::string& kernel = "spin(int*)") {
   return scene;
 }
 
-// The kind, and the culprit if there is one.
+// The kind, and the culprit if there is one. Every scene that is judged also shows that redaction keeps the verdict.
 inline std::string judge(const Scene& scene) {
   const dump::Verdict verdict = diagnose::diagnose(scene);
+  redact::Aliases aliases;
+  const dump::Verdict public_verdict = diagnose::diagnose(redact::redacted(scene, aliases));
+  EXPECT_EQ(dump::word_for(public_verdict.kind), dump::word_for(verdict.kind)) << "after redaction";
+  EXPECT_EQ(dump::word_for(public_verdict.state), dump::word_for(verdict.state)) << "after redaction";
   return std::string(dump::word_for(verdict.kind)) + (verdict.culprit.empty() ? "" : " " + verdict.culprit);
 }
 

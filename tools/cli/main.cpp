@@ -25,6 +25,8 @@ struct Options {
   bool for_debugger = false;
   bool was_stuck = false;
   std::string program;
+  std::string original;
+  bool show_key = false;
   std::string patience = "30s";
 };
 
@@ -56,6 +58,14 @@ CLI::App* add_run(CLI::App& app, Options& options) {
   setting("--log", "CUHANG_LOG", "LEVEL", "debug, info, warn, error or off")->check([](const std::string& text) {
     return record::parse_log_level(text) ? "" : "\"" + text + "\" is not debug, info, warn, error or off";
   });
+  return verb;
+}
+
+CLI::App* add_redact(CLI::App& app, Options& options) {
+  CLI::App* verb = app.add_subcommand("redact", "Make a copy of a dump that is safe to post");
+  verb->add_option("DUMP", options.original, "A dump, or a folder with those of a job")->required();
+  verb->add_option("-o,--output", options.output, "Where to write, instead of cuhang-redacted.json or cuhang-redacted/")->type_name("PATH");
+  verb->add_flag("--key", options.show_key, "Also print what each alias stands for. Keep that to yourself");
   return verb;
 }
 
@@ -135,6 +145,7 @@ int dispatch(std::vector<std::string> words) {
   dumping->add_flag("--gpu", options.gpu, "Also attach cuda-gdb for a moment, for the line that each warp is on");
   add_display(*dumping, options.display);
   const CLI::App* debugging = add_gdb(app, options);
+  const CLI::App* redacting = add_redact(app, options);
   const CLI::App* examining = add_doctor(app, options);
   const CLI::App* listing = add_ps(app, options.listing);
   const CLI::App* collecting = app.add_subcommand("collect")->group("");
@@ -151,6 +162,7 @@ int dispatch(std::vector<std::string> words) {
   if (*showing) return show(options.words, options.display);
   if (*dumping) return dump_process(options.pid, options.output, options.gpu, options.display);
   if (*debugging) return run_gdb(options);
+  if (*redacting) return redact_dumps(options.original, options.output, options.show_key);
   if (*examining) return examine(options.program, record::parse_duration(options.patience).value_or(0));
   if (*listing) return list_processes(options.listing);
   if (*collecting) return collect_for_shim();

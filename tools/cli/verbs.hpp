@@ -31,6 +31,9 @@ int debug(const std::string& target, const std::vector<std::string>& users_words
 int print_debugger_script();
 int report_to_debugger(bool was_stuck);
 
+// `path` is a dump or a folder of them. `output` may be empty.
+int redact_dumps(const std::string& path, const std::string& output, bool show_key);
+
 // `cuhang doctor`. `program` may be empty. `timeout` is for each call of the driver.
 int examine(const std::string& program, record::Nanoseconds timeout);
 

@@ -8,20 +8,10 @@
 #include <string_view>
 #include <utility>
 
-#include "dump/fields.hpp"
+#include "dump/traits.hpp"
 #include "dump/words.hpp"
 
 namespace cuhang::dump {
-
-template <class T, template <class...> class Template>
-constexpr bool is = false;
-template <template <class...> class Template, class... Arguments>
-constexpr bool is<Template<Arguments...>, Template> = true;
-
-template <class T>
-constexpr bool is_struct = requires(T& value) {
-  fields(value, [](const char*, auto&&) {});
-};
 
 // A value, or the beginning of an object or an array.
 struct Token {

@@ -59,14 +59,6 @@ class Excerpt {
   std::map<const dump::Frame*, std::size_t> frames_;
 };
 
-bool is_named_for_communication(std::string name) {
-  std::erase(name, '_');
-  std::ranges::transform(name, name.begin(), [](unsigned char c) { return std::tolower(c); });
-  return std::ranges::any_of(
-      std::array{"nccl", "nvshmem", "allreduce", "allgather", "reducescatter", "alltoall", "crossdevice", "deepep"},
-      [&](const char* word) { return name.find(word) != std::string::npos; });
-}
-
 const dump::Operation* culprit_of(const Dump& dump, const dump::Verdict& verdict) {
   if (verdict.operations.empty()) return nullptr;
   const dump::Stream* stream = dump::find_stream(dump, verdict.operations.front().stream);
@@ -150,6 +142,14 @@ void keep_places(const Dump& dump, Digest& digest) {
 }
 
 }  // namespace
+
+bool is_named_for_communication(std::string name) {
+  std::erase(name, '_');
+  std::ranges::transform(name, name.begin(), [](unsigned char c) { return std::tolower(c); });
+  return std::ranges::any_of(
+      std::array{"nccl", "nvshmem", "allreduce", "allgather", "reducescatter", "alltoall", "crossdevice", "deepep"},
+      [&](const char* word) { return name.find(word) != std::string::npos; });
+}
 
 double patience_of(double timeout) { return timeout > 0 ? std::min(timeout, timeout_on_request) : timeout_on_request; }
 
