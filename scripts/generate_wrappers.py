@@ -18,7 +18,7 @@ TYPES = {
 }
 NOTED_BYTES = 48
 COPIES = 2  # As in LibrarySymbol.
-ROW = re.compile(r"(\w+)(?:\+(pt\w\w))?(?:@([\d.,]+))?\(([^)]*)\)(?: ([\w:]+)\((.*)\))?")
+ROW = re.compile(r"(\*?\w+)(?:\+(pt\w\w|minors))?(?:@([\d.,]+))?\(([^)]*)\)(?: ([\w:]+)\((.*)\))?")
 
 
 @dataclass(frozen=True)
@@ -45,9 +45,12 @@ class Call:
     parameters: list[Parameter]
     handler: str | None
     arguments: str
+    result: str = "int"
 
     @property
     def symbols(self) -> list[str]:
+        if self.twin == "minors":
+            return [self.name, *(f"__{self.name}_{major}_{minor}" for major in self.majors for minor in range(10))]
         return [self.name, f"{self.name}_{self.twin}"] if self.twin else [self.name]
 
     @property
@@ -60,8 +63,8 @@ class Call:
 
     @property
     def noted(self) -> list[Parameter]:
-        """The parameters that the record has room for. The handler of a driver's launch notes its own."""
-        if (self.api, self.action) == ("driver", "kernel"):
+        """The parameters that the record has room for. The handlers of launches and compilers note their own."""
+        if (self.api, self.action) == ("driver", "kernel") or self.api == "opencl" or self.action == "compile":
             return []
         kept: list[Parameter] = []
         for parameter in sorted(self.parameters, key=lambda each: (each.name != "stream", each.kind == "ptr")):
@@ -98,7 +101,8 @@ def parse_call(table: Table, api: str, action: str, line: str) -> Call:
     name, twin, majors, words, handler, arguments = row.groups()
     parameters = [Parameter(*f"{word}:ptr".split(":")[:2]) for word in words.split()]
     releases = majors.split(",") if majors else [] if api == "driver" else list(table.libraries[api].versions)
-    return Call(api, action, name, twin, releases, parameters, handler, arguments or "")
+    result = "void*" if name.startswith("*") else "int"
+    return Call(api, action, name.lstrip("*"), twin, releases, parameters, handler, arguments or "", result)
 
 
 def read_table(*paths: Path) -> Table:
@@ -126,7 +130,7 @@ def wrapper(number: int, call: Call) -> str:
     """The body that all of a call's entry points share."""
     arguments = re.sub(r"@(\w+)", r"StreamName{\1, per_thread}", call.arguments)
     head = listed("void* target", "[[maybe_unused]] bool per_thread", call.declaration)
-    real = f"reinterpret_cast<int (*)({call.declaration})>(target)({listed(*call.names)})"
+    real = f"reinterpret_cast<{call.result} (*)({call.declaration})>(target)({listed(*call.names)})"
     if call.action == "lookup":
         body = f"target == nullptr ? no_such_function : {call.handler}({listed(real, arguments)})"
         return f"int wrap_{number}({head}) {{ return {body}; }}"
@@ -136,6 +140,15 @@ def wrapper(number: int, call: Call) -> str:
     handled = f"{call.handler}({listed('call', 'Real(real, target)', arguments)})" if call.handler else "real()"
     nested = "if (!call) give_up_markers();" if call.handler in ("reset_device", "destroy_context") else ""
     ending = f"call.end({handled}) : watch_for_fork(real())" if is_cuda else f"call.end_plainly({handled}) : real()"
+    if call.result != "int":
+        return f"""[[gnu::noinline]] void* wrap_{number}({head}) {{
+  void* result = nullptr;
+  const auto real = [&] {{ return result = {real}, 0; }};
+  if (target == nullptr) return nullptr;
+  Call call({begin});
+  call ? {ending};
+  return result;
+}}"""
     return f"""[[gnu::noinline]] int wrap_{number}({head}) {{
   const auto real = [&] {{ return {real}; }};
   if (target == nullptr) return no_such_function;
@@ -146,7 +159,7 @@ def wrapper(number: int, call: Call) -> str:
 
 def entry_point(name: str, number: int, call: Call, symbol: str, target: str) -> str:
     forwarded = listed(target, str(symbol != call.name).lower(), *call.names)
-    return f"int {name}({call.declaration}) {{ return wrap_{number}({forwarded}); }}"
+    return f"{call.result} {name}({call.declaration}) {{ return wrap_{number}({forwarded}); }}"
 
 
 def symbols_of(table: Table, api: str) -> list[tuple[str, int, Call]]:
@@ -179,7 +192,7 @@ def linked_code(table: Table, api: str) -> list[str]:
         quoted = f'"{version}"' if version else "nullptr"
         code.append(f'static constinit Library {api}_{release}({quoted}, "{library.mark}", {api}_names);')
         for index, (symbol, number, call) in enumerate(symbols):
-            if major in call.majors:
+            if major in call.majors and (call.twin != "minors" or symbol == call.name or f"_{major}_" in symbol):
                 target = f"{api}_{release}.target({index}, __builtin_return_address(0))"
                 export = f'CUHANG_EXPORT_AS("{symbol}@{version}")' if version else "CUHANG_EXPORT"
                 name = f"cuhang_{release}_{symbol}" if version else symbol

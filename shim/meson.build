@@ -2,7 +2,7 @@ subdir('record')
 subdir('python')
 
 generated = custom_target(
-  input: ['hooks/calls.table', 'hooks/nccl.table'],
+  input: ['hooks/calls.table', 'hooks/compilers.table', 'hooks/nccl.table'],
   output: ['wrappers.cpp', 'exports.map'],
   command: [python, files('../scripts/generate_wrappers.py'), '@INPUT@', '@OUTPUT@'],
   depend_files: files('../scripts/generate_wrappers.py'),
@@ -18,10 +18,11 @@ recorder_sources = files(
 )
 
 shim_sources = recorder_sources + files(
-  'hooks/context_calls.cpp', 'hooks/core_dump.cpp', 'hooks/dlsym.cpp', 'hooks/driver.cpp', 'hooks/driver_log.cpp',
-  'hooks/failed_calls.cpp', 'hooks/gpu.cpp', 'hooks/graph_calls.cpp', 'hooks/launch_calls.cpp', 'hooks/library.cpp',
-  'hooks/memory_calls.cpp', 'hooks/module_calls.cpp', 'hooks/nccl_calls.cpp', 'hooks/nvtx.cpp', 'hooks/prctl.cpp',
-  'hooks/queue_calls.cpp', 'hooks/session.cpp', 'hooks/start_failures.cpp', 'hooks/stream_calls.cpp',
+  'hooks/compile_calls.cpp', 'hooks/compiler_process.cpp', 'hooks/context_calls.cpp', 'hooks/core_dump.cpp',
+  'hooks/crashes.cpp', 'hooks/dlsym.cpp', 'hooks/driver.cpp', 'hooks/driver_log.cpp', 'hooks/failed_calls.cpp',
+  'hooks/gpu.cpp', 'hooks/graph_calls.cpp', 'hooks/launch_calls.cpp', 'hooks/library.cpp', 'hooks/memory_calls.cpp',
+  'hooks/module_calls.cpp', 'hooks/nccl_calls.cpp', 'hooks/nvtx.cpp', 'hooks/prctl.cpp', 'hooks/queue_calls.cpp',
+  'hooks/rebinding.cpp', 'hooks/session.cpp', 'hooks/start_failures.cpp', 'hooks/stream_calls.cpp',
   'watchdog/collector.cpp', 'watchdog/occupancy.cpp', 'watchdog/prober.cpp', 'watchdog/suspicion.cpp',
   'watchdog/watchdog.cpp',
 ) + [generated]

@@ -6,7 +6,9 @@
 #include <climits>
 #include <cstdio>
 
+#include "hooks/compiler_process.hpp"
 #include "hooks/core_dump.hpp"
+#include "hooks/crashes.hpp"
 #include "hooks/driver.hpp"
 #include "hooks/gpu.hpp"
 #include "hooks/start_failures.hpp"
@@ -83,18 +85,25 @@ void stop_using_driver() {
   session->recorder.gates.close(gate::markers);
 }
 
-[[gnu::constructor]] void note_origin() {
+void note_origin() {
   fstat(STDERR_FILENO, &origin.standard_error);
   if (getcwd(origin.directory.data(), origin.directory.size()) == nullptr) origin.directory = {'.'};
 }
 
 [[gnu::destructor]] void finish() {
   tell_if_runtime_gave_up();
+  report_signal_in_hand();
   // A child made without the fork handlers still sees its parent's session.
   if (session == nullptr || session->recorder.record.header.pid != getpid()) return;
   remove_core_trigger();
   session->watchdog.finish();
   file.remove();
+}
+
+[[gnu::constructor]] void begin() {
+  note_origin();
+  origin.is_compiler = is_compiler_process();
+  if (origin.is_compiler && meet_thread() != nullptr) watch_compiler(session->recorder.record, file, finish);
 }
 
 }  // namespace

@@ -5,6 +5,7 @@
 #include <cstdint>
 
 #include "hooks/call.hpp"
+#include "hooks/compile_calls.hpp"
 #include "hooks/driver.hpp"
 #include "hooks/graph_calls.hpp"
 #include "hooks/handlers.hpp"

@@ -43,7 +43,7 @@ const record::Settings& read_settings(const Origin& origin) {
   static constexpr std::array<const char*, 1> no_variables{};
   const char* directory = origin.directory[0] != '\0' ? origin.directory.data() : ".";
   const record::Surroundings surroundings{environ != nullptr ? environ : no_variables.data(), directory,
-                                          isatty(STDERR_FILENO) == 1};
+                                          !origin.is_compiler && isatty(STDERR_FILENO) == 1};
   record::read_settings(settings, surroundings, [](const char*) {});
   set_log_level(settings.log_level);
   record::read_settings(settings, surroundings, [](const char* line) { log(LogLevel::error, "%s", line); });
@@ -64,6 +64,8 @@ record::Record* open_record(RecordFile& file, const Origin& origin, std::string_
   record::Header& header = record->header;
   header.layout = record::layout_hash;
   header.pid = getpid();
+  header.is_compiler = origin.is_compiler;
+  if (origin.is_compiler) record->settings.idle_timeout = 0;
   header.began_at = header.pulse.beat_at = header.pulse.resumed_at = record::roughly_now();
   header.began_since_epoch = record::read_clock(CLOCK_REALTIME_COARSE);
   record::store(header.magic, record::magic);

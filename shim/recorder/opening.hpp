@@ -14,6 +14,7 @@ namespace cuhang::recorder {
 struct Origin {
   struct stat standard_error;
   std::array<char, 4096> directory;
+  bool is_compiler;  // One of CUDA's, for which a few seconds are nothing unusual.
 };
 
 // Also sets the log level, and says what is wrong with them.

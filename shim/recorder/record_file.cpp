@@ -38,7 +38,7 @@ bool shared_memory_is_plentiful() {
 }
 
 bool shows_unfinished_business(const Record& left) {
-  if (left.header.layout != record::layout_hash) return true;
+  if (left.header.layout != record::layout_hash || (left.header.is_compiler && left.settings.under_run)) return true;
   const auto has_work = [](const record::Stream& stream) { return stream.finished < stream.queued; };
   const auto is_in_call = [](const record::Thread& thread) {
     const record::Call& call = thread.calls[thread.next_call % record::calls_per_thread];

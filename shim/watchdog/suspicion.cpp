@@ -59,6 +59,8 @@ bool is_suspect(const Record& record, Nanoseconds now) {
   const bool may_look = now >= load(requests.next_look_at);
   if (may_look && settings.idle_timeout != 0 && nothing_has_finished(record, now, settings.idle_timeout)) return true;
   if (settings.timeout == 0) return false;
+  if (load(record.crash.signal) != 0) return load(record.crash.reported) == 0;
+  if (record.header.is_compiler) return may_look && now - record.header.pulse.resumed_at >= settings.timeout;
   return load(record.header.failures_used) > load(requests.failures_handled) ||
          (may_look && has_old_wait(record, now, settings.timeout)) ||
          (now >= load(requests.next_early_look_at) && settings.timeout > record::early_look &&

@@ -6,14 +6,18 @@
 
 namespace cuhang::watchdog {
 
-// With every signal blocked, so that the program's handlers never run on it.
-inline bool start_thread(const char* name, void* (*body)(void*), void* argument) {
+// With every signal blocked, so that the program's handlers never run on it. A size of zero is the default.
+inline bool start_thread(const char* name, void* (*body)(void*), void* argument, std::size_t stack_size = 0) {
   sigset_t all;
   sigset_t before;
   sigfillset(&all);
   pthread_sigmask(SIG_SETMASK, &all, &before);
   pthread_t thread{};
-  const bool started = pthread_create(&thread, nullptr, body, argument) == 0;
+  pthread_attr_t attributes;
+  pthread_attr_init(&attributes);
+  if (stack_size != 0) pthread_attr_setstacksize(&attributes, stack_size);
+  const bool started = pthread_create(&thread, &attributes, body, argument) == 0;
+  pthread_attr_destroy(&attributes);
   pthread_sigmask(SIG_SETMASK, &before, nullptr);
   if (!started) return false;
   pthread_setname_np(thread, name);

@@ -10,6 +10,7 @@ import pytest
 
 SYSTEM_LIBRARIES = r"(libc|libm|libdl|librt|libpthread|libgcc_s|ld-linux[\w-]*)\.so\.\d+"
 EXPORTS = (
+    r"(nvrtc|(__)?nvJitLink|cl)[A-Z]\w+|lib(nvrtc|nvJitLink)\.so\.[\d.]+|OPENCL_\d\.\d|"
     r"(__)?cu(da)?[A-Z]\w+|nccl[A-Z]\w+|dlsym|getenv|prctl|_[eE]xit|InitializeInjectionNvtx(2|Extension)"
     r"|__asan_default_options|CUHANG|libcudart\.so\.[\d.]+"
 )

@@ -72,4 +72,10 @@ test_programs += [
   shared_module('plugin', 'plugin.cpp', dependencies: program_deps, override_options: program_options),
 ]
 
+test_programs += executable('faulty_compiler', 'faulty_compiler.cpp', override_options: program_options)
+opencl_dep = dependency('OpenCL', required: false)
+if opencl_dep.found()
+  test_programs += executable('opencl', 'opencl.cpp', dependencies: opencl_dep, override_options: program_options)
+endif
+
 subdir('runtimes')

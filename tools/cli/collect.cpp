@@ -5,10 +5,12 @@
 
 #include <csignal>
 
+#include "cli/confines.hpp"
 #include "cli/log.hpp"
 #include "cli/occasions.hpp"
 #include "cli/stall_keeper.hpp"
 #include "cli/verbs.hpp"
+#include "collect/compilations.hpp"
 #include "collect/native/files.hpp"
 #include "diagnose/stalls.hpp"
 #include "record/pace.hpp"
@@ -41,6 +43,7 @@ class Collector {
   [[nodiscard]] bool has_ended() const { return getppid() != supervisor_; }
   [[nodiscard]] bool is_exiting() const { return record::load(header_.pulse.stage) == record::Stage::gone; }
   [[nodiscard]] bool is_over() const { return has_ended() || is_exiting(); }
+  [[nodiscard]] bool has_crashed() const { return record::load(record_.live().crash.signal) != 0; }
   [[nodiscard]] bool has_new_failure() const {
     return record::load(header_.failures_used) > requests_.failures_handled;
   }
@@ -49,6 +52,11 @@ class Collector {
   bool look(bool is_last) {
     report_failures();
     Reading reading = read();
+    if (has_crashed()) {
+      if (!is_last) report_crash(record_.live(), std::move(reading), pid_);
+      return false;
+    }
+    collect::leave_to_steps(reading.dump, pid_);
     const dump::Dump& dump = reading.dump;
     // Being stopped restarts the clock, but does not end a stall.
     const auto assessment = diagnose::assess(dump, dump.settings.timeout, keeper_ ? 0 : dump.process.resumed_at);
@@ -59,6 +67,7 @@ class Collector {
       return stand_by(std::move(reading), assessment.next_due - dump.taken_at, is_last);
     }
     if (is_last) return false;
+    if (!keeper_ && header_.is_compiler) speak_past_parents(pid_);
     if (!keeper_) keeper_.emplace(record_.live(), pid_);
     if (keeper_->observe(std::move(reading)) == StallKeeper::Outcome::end_process) return end_process();
     return rest(2 * record::tick(settings_.timeout));
@@ -90,8 +99,8 @@ class Collector {
   }
 
   bool rest(record::Nanoseconds time) {
-    record::wait_until([&] { return is_over() || has_new_failure() || (interrupted && !keeper_); }, time,
-                       10 * record::millisecond);
+    record::wait_until([&] { return is_over() || has_crashed() || has_new_failure() || (interrupted && !keeper_); },
+                       time, 10 * record::millisecond);
     return true;
   }
 
@@ -144,7 +153,7 @@ int collect_for_shim() {
   const RecordMapping record(record::collector_descriptor);
   set_log_level(record.live().settings.log_level);
   if (!was_started_by(record.live().header.pid)) return 1;
-  Collector(record).run();
+  run_with_ample_stack([&] { Collector(record).run(); });
   return 0;
 }
 

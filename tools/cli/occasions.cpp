@@ -5,6 +5,7 @@
 #include "cli/log.hpp"
 #include "cli/output.hpp"
 #include "cli/shelf.hpp"
+#include "collect/crash.hpp"
 #include "collect/stacks.hpp"
 #include "collect/surroundings.hpp"
 #include "diagnose/diagnose.hpp"
@@ -50,6 +51,13 @@ void report_failure(record::Record& record, collect::Reading reading, std::size_
   } else {
     say(LogLevel::error, verdict.summary);
   }
+}
+
+void report_crash(record::Record& record, collect::Reading reading, pid_t pid) {
+  collect::add_crash(reading, record.crash, pid);
+  const dump::Dump dump = complete(std::move(reading), dump::Trigger::failure, pid);
+  save_and_tell(record, dump, diagnose::diagnose(dump), "crash", pid);
+  record::store(record.crash.reported, 1);
 }
 
 void report_interruption(record::Record& record, collect::Reading reading, pid_t pid) {

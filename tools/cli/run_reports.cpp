@@ -2,6 +2,9 @@
 
 #include <dlfcn.h>
 #include <fmt/format.h>
+#include <sys/wait.h>
+
+#include <csignal>
 
 #include "cli/log.hpp"
 #include "cli/output.hpp"
@@ -40,10 +43,36 @@ void tell(const Taken& taken, const dump::Verdict& verdict, const char* occasion
 
 bool was_reported(const RecordMapping& record) { return record::load(record.live().header.requests.reported) != 0; }
 
-void clear_leftover(pid_t pid, const record::Settings& settings) {
+// Interrupting a build needs no explanation.
+bool is_brief_compiler(const RecordMapping& record) {
+  return record.live().header.is_compiler && record::load(record.live().header.requests.followed_at) == 0;
+}
+
+// Only the command's own status is known. A shell passes on a child's death as 128 plus the signal.
+int fatal_signal(pid_t pid, const Ending& ending, bool is_only_leftover) {
+  const int status = ending.status;
+  const int passed_on = WIFEXITED(status) && pid != ending.pid && is_only_leftover ? WEXITSTATUS(status) - 128 : 0;
+  const int signal = WIFSIGNALED(status) && pid == ending.pid ? WTERMSIG(status) : passed_on;
+  return signal > 0 && signal <= SIGSYS ? signal : 0;
+}
+
+bool is_wanted_end(int signal) { return signal == SIGINT || signal == SIGPIPE; }
+
+// Returns whether it was a crash.
+bool report_death(RecordMapping& record, int signal, const record::Settings& settings) {
+  if (is_wanted_end(signal) || (signal == 0 && !record.live().header.is_compiler) || settings.timeout == 0)
+    return false;
+  Taken taken = take_dead(std::move(record), dump::Trigger::failure);
+  taken.dump.crash = {.signal = signal};
+  tell(taken, diagnose::diagnose(taken.dump), "crash", settings);
+  return true;
+}
+
+void clear_leftover(pid_t pid, std::optional<int> signal, const record::Settings& settings) {
   auto record = collect::native::has_ended(pid) ? RecordMapping::left_by(pid) : std::nullopt;
   if (!record) return;
   record->remove();
+  if (signal && report_death(*record, *signal, settings)) return;
   const bool dealt_with = was_reported(*record) || record::load(record->live().header.requests.interrupt_reported) != 0;
   if (dealt_with || !dump::is_using_cuda(read_leftover(*record).dump)) return;
   const Taken taken = take_dead(std::move(*record), dump::Trigger::interrupt);
@@ -55,10 +84,13 @@ void clear_leftover(pid_t pid, const record::Settings& settings) {
 
 void report_interrupted(pid_t pid, const record::Settings& settings) {
   attempt(pid, [&] {
-    if (const auto record = RecordMapping::of_live(pid); record && was_reported(*record)) return;
+    if (const auto record = RecordMapping::of_live(pid);
+        record && (was_reported(*record) || is_brief_compiler(*record)))
+      return;
     const Taken taken = take_live(pid, dump::Trigger::interrupt);
     const dump::Verdict verdict = diagnose::diagnose(taken.dump);
-    if (verdict.state == dump::State::stuck && !(taken.record && was_reported(*taken.record)))
+    const bool is_slow = verdict.state == dump::State::slow && taken.record;
+    if ((verdict.state == dump::State::stuck || is_slow) && !(taken.record && was_reported(*taken.record)))
       tell(taken, verdict, "interrupted", settings);
   });
 }
@@ -82,8 +114,16 @@ void report_slow_start(pid_t pid, const record::Settings& settings) {
   });
 }
 
-void clear_leftovers(const std::set<pid_t>& pids, const record::Settings& settings) {
-  for (const pid_t pid : pids) attempt(pid, [&] { clear_leftover(pid, settings); });
+void clear_leftovers(const std::set<pid_t>& pids, std::optional<Ending> ending, const record::Settings& settings) {
+  std::vector<pid_t> left;
+  for (const pid_t pid : pids)
+    attempt(pid, [&] {
+      if (RecordMapping::left_by(pid)) left.push_back(pid);
+    });
+  for (const pid_t pid : left) {
+    const auto signal = ending ? std::optional(fatal_signal(pid, *ending, left.size() == 1)) : std::nullopt;
+    attempt(pid, [&] { clear_leftover(pid, signal, settings); });
+  }
 }
 
 void report_no_driver(const std::string& program) {

@@ -3,11 +3,17 @@
 
 #include <sys/types.h>
 
+#include <optional>
 #include <set>
 
 #include "record/layout.hpp"
 
 namespace cuhang::cli {
+
+struct Ending {
+  pid_t pid;  // Of the command.
+  int status;
+};
 
 // At Ctrl-C. Silent if the process is getting on, or if its stall has been reported.
 void report_interrupted(pid_t pid, const record::Settings& settings);
@@ -19,7 +25,8 @@ void note_interrupt_reported(pid_t pid);
 void report_slow_start(pid_t pid, const record::Settings& settings);
 
 // Removes the records that these processes have left. One with work that nobody has been told of becomes a dump.
-void clear_leftovers(const std::set<pid_t>& pids, const record::Settings& settings);
+// With no `ending`, the user ended the command, and no death counts as a crash.
+void clear_leftovers(const std::set<pid_t>& pids, std::optional<Ending> ending, const record::Settings& settings);
 
 void report_no_driver(const std::string& program);
 

@@ -143,7 +143,7 @@ class Supervisor {
     if (interrupted_ || WIFSIGNALED(status))
       record::wait_until([&] { return std::ranges::all_of(pids, collect::native::has_ended); }, time_to_die,
                          5 * record::millisecond);
-    clear_leftovers(pids, settings_);
+    clear_leftovers(pids, interrupted_ ? std::nullopt : std::optional(Ending{job_.pid(), status}), settings_);
     const bool was_ended = WIFSIGNALED(status) && (asks_to_end(WTERMSIG(status)) || WTERMSIG(status) == SIGKILL ||
                                                    WTERMSIG(status) == SIGPIPE);
     if (pids.empty()) own_settings();  // No library has complained of a bad variable, so this does.

@@ -80,7 +80,9 @@ collect::Reading read_leftover(const RecordMapping& record) {
 }
 
 Taken take_dead(RecordMapping record, dump::Trigger trigger) {
-  return {take(read_leftover(record), 0, trigger), std::move(record)};
+  collect::Reading reading = read_leftover(record);
+  if (record.live().header.is_compiler) reading.dump.crash.emplace();  // Every exit of a compiler removes its record.
+  return {take(std::move(reading), 0, trigger), std::move(record)};
 }
 
 std::filesystem::path shelve(const Taken& taken, const dump::Verdict& verdict, const std::string& occasion,

@@ -43,21 +43,6 @@ std::string_view section_named(const native::ElfFile& file, std::string_view nam
   return {};
 }
 
-// The kernel belongs to the innermost module of the stack that holds any GPU code.
-std::vector<std::string> architectures_on(const dump::Code& code, const dump::Stack& stack, pid_t pid) {
-  const native::ModuleFinder finder(pid);
-  std::set<std::size_t> seen;
-  for (const std::size_t index : stack) {
-    const auto module = code.frames[index].module;
-    if (!module || !seen.insert(*module).second || dump::file_name(code.modules[*module].path).starts_with("libcudart"))
-      continue;
-    const native::ModuleFiles files = finder.find(code.modules[*module]);
-    auto found = architectures_in(files.binary ? section_named(*files.binary, ".nv_fatbin") : "");
-    if (!found.empty()) return found;
-  }
-  return {};
-}
-
 // Before a kernel is loaded the driver cannot name it, but the stub that nvcc made for its launch does.
 void name_from_stub(std::string& kernel, const dump::Code& code, std::optional<std::size_t> stack) {
   constexpr std::string_view stub = "__device_stub__Z";
@@ -120,6 +105,20 @@ std::vector<std::string> architectures_in(std::string_view section) {
   names.reserve(found.size());
   for (const auto& [is_ptx, number] : found) names.push_back(fmt::format("{}_{}", is_ptx ? "compute" : "sm", number));
   return names;
+}
+
+std::vector<std::string> architectures_on(const dump::Code& code, const dump::Stack& stack, pid_t pid) {
+  const native::ModuleFinder finder(pid);
+  std::set<std::size_t> seen;
+  for (const std::size_t index : stack) {
+    const auto module = code.frames[index].module;
+    if (!module || !seen.insert(*module).second || dump::file_name(code.modules[*module].path).starts_with("libcudart"))
+      continue;
+    const native::ModuleFiles files = finder.find(code.modules[*module]);
+    auto found = architectures_in(files.binary ? section_named(*files.binary, ".nv_fatbin") : "");
+    if (!found.empty()) return found;
+  }
+  return {};
 }
 
 void add_program_facts(dump::Dump& dump, pid_t pid, native::Symbolizer& symbolizer) {

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "collect/compilations.hpp"
 #include "collect/launcher.hpp"
 #include "collect/native/demangle.hpp"
 #include "collect/native/files.hpp"
@@ -131,6 +132,7 @@ Reading read_record(const Record& record, record::Nanoseconds now) {
   reading.sites = work.take_sites();
   dump.code.stacks.resize(reading.sites.size());
   dump.process.exiting = header.pulse.stage != record::Stage::running;
+  read_compilations(record, dump);
   dump.process.active_at = dump.process.worked_at;
   for (const dump::Stream& stream : dump.streams) {
     if (!stream.operations.empty())

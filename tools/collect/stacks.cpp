@@ -4,6 +4,7 @@
 
 #include <filesystem>
 
+#include "collect/compilations.hpp"
 #include "collect/errand.hpp"
 #include "collect/program_facts.hpp"
 #include "collect/python/merge.hpp"
@@ -65,6 +66,7 @@ void add_stacks(Reading& reading, pid_t pid) {
     thread.stack = site_stacks[*site];
     thread.stack_method = "record";
   }
+  add_compilations(dump, pid, {symbolizer, table, sources});
   add_program_facts(dump, pid, symbolizer);
 }
 

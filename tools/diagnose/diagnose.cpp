@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "diagnose/compiling.hpp"
+#include "diagnose/crash.hpp"
 #include "diagnose/effort.hpp"
 #include "diagnose/failures.hpp"
 #include "diagnose/host.hpp"
@@ -64,6 +66,16 @@ std::optional<Verdict> judge_stalls(const Dump& dump, const std::vector<Stall>& 
   return std::nullopt;
 }
 
+// A compiler at work comes after what is stuck on the GPU, and before a call that nothing else explains.
+std::optional<Verdict> judge_with_compilers(const Dump& dump, const std::vector<Stall>& stalls) {
+  std::vector<Stall> others = stalls;
+  std::erase_if(others, [&](const Stall& stall) { return is_compiling(dump, stall); });
+  std::optional<Verdict> verdict = judge_stalls(dump, others);
+  if (verdict && verdict->kind < dump::Kind::compiling) return verdict;
+  if (auto compiler = compiling(dump, stalls)) return compiler;
+  return verdict;
+}
+
 std::optional<Verdict> judge_host(const Dump& dump) {
   const auto is_service = [&](const Root& root) {
     return !root.candidates.empty() && is_ignored(dump.settings, root.candidates.front().name);
@@ -107,11 +119,12 @@ Verdict without_stall(const Dump& dump) {
 }
 
 Verdict from_host(const Dump& dump) {
+  if (dump.crash) return crash(dump);
   if (auto fault = gpu_fault(dump)) return *fault;
   const std::optional<Verdict> failed = last_failed_call(dump);
   if (dump.trigger == dump::Trigger::failure && failed) return *failed;
   const std::vector<Stall> stalls = assess(dump, timeout_of(dump), dump.process.resumed_at).stalls;
-  std::optional<Verdict> verdict = judge_stalls(dump, stalls);
+  std::optional<Verdict> verdict = judge_with_compilers(dump, stalls);
   // A program may well be waiting for a kernel that never ran. One that went on to other work has got over that.
   const bool went_on = failed && dump.process.active_at > dump.failures[*failed->failure].call.began_at + 1;
   if (!verdict && (!failed || went_on)) verdict = judge_host(dump);

@@ -6,6 +6,7 @@
 
 #include "diagnose/wording.hpp"
 #include "dump/names.hpp"
+#include "dump/owners.hpp"
 
 namespace cuhang::diagnose {
 namespace {
@@ -44,6 +45,11 @@ Found driver_call_stuck(const Evidence& evidence) {
   const std::string inside = written == stall.call->name ? "" : fmt::format(", called by {},", written);
   Finding finding{Kind::driver_call_stuck, stall.call->name,
                   fmt::format("{}{} is not returning, and no GPU work explains it.", stall.call->name, inside)};
+  if (dump::is_opencl_call(*stall.call)) {
+    finding.summary = stall.call->name +
+                      " has not returned. cuhang does not follow OpenCL's queues, so it cannot tell an endless kernel "
+                      "from a long queue.";
+  }
   if (!is_blocked_on_file(stall)) return finding;
   finding.summary += fmt::format(" It is blocked in {} on {}.", stall.thread->system_call, stall.thread->file);
   finding.advice = "Check that file, and the file system that it is on.";

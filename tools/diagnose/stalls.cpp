@@ -6,6 +6,7 @@
 
 #include "dump/lookup.hpp"
 #include "dump/names.hpp"
+#include "dump/owners.hpp"
 
 namespace cuhang::diagnose {
 namespace {
@@ -37,6 +38,7 @@ class Assessor {
     for (const dump::Thread& thread : dump_.threads) consider_call(thread);
     for (const dump::Stream& stream : dump_.streams) consider_poll(stream);
     for (const dump::Capture& capture : dump_.captures) consider_capture(capture);
+    for (const dump::Compilation& compilation : dump_.compilations) consider_compiler(compilation);
     if (roots.empty() && !(only_ignored_run && main_thread_waits())) consider_idleness();
     std::stable_sort(result_.stalls.begin(), result_.stalls.end(), [](const Stall& a, const Stall& b) {
       return std::tie(a.cause, a.since) < std::tie(b.cause, b.since);
@@ -97,6 +99,10 @@ class Assessor {
     if (call == nullptr) return;
     const double began = thread.call ? thread.call->began_at : call->began_at;
     if (!is_due(began + timeout_) && !standstill_) return;
+    if (call->action == Action::compile || dump::is_opencl_call(*call)) {  // Neither waits for CUDA's work.
+      weigh({.thread = &thread, .call = call, .direct = false}, waits_.follow({}, began));
+      return;
+    }
     std::vector<dump::Position> awaited;
     const bool on_event = call->action == Action::sync && call->name.find("Event") != std::string::npos;
     if (call->waits_for)
@@ -143,6 +149,12 @@ class Assessor {
     const double since = std::max(capture.added_at, from_);
     if (is_due(since + timeout_))
       result_.stalls.push_back({.cause = Stall::Cause::capture, .capture = &capture, .since = since});
+  }
+
+  void consider_compiler(const dump::Compilation& compilation) {
+    if (compilation.compiler != dump::Compiler::program || compilation.pid != dump_.process.pid) return;
+    const double since = std::max(compilation.began_at.value_or(0), from_);
+    if (is_due(since + timeout_)) result_.stalls.push_back({.cause = Stall::Cause::compiler, .since = since});
   }
 
   [[nodiscard]] bool main_thread_waits() const {

@@ -2,6 +2,7 @@
 //   1. A thread is inside a call, or keeps polling, and nothing that it waits for has finished.
 //   2. Work is unfinished, and nothing at all has finished in the process.
 //   3. A capture stays open with nothing added to it.
+//   4. The process is one of CUDA's compilers, and is still running.
 // With CUHANG_IDLE_TIMEOUT, giving the GPU nothing to do for that long is a stall too.
 #pragma once
 
@@ -10,7 +11,7 @@
 namespace cuhang::diagnose {
 
 struct Stall {
-  enum class Cause { thread, work, capture, idle };
+  enum class Cause { thread, work, capture, compiler, idle };
 
   Cause cause = Cause::thread;
   const dump::Thread* thread = nullptr;

@@ -201,7 +201,8 @@ void fields(Waiter& self, auto visit) { FIELD(thread), FIELD(call), FIELD(polls)
 
 void fields(Verdict& self, auto visit) {
   FIELD(kind), FIELD(state), visit("culprit", Always{self.culprit}), FIELD(summary), FIELD(stuck_for),
-      FIELD(operations), FIELD(failure), FIELD(waiters), FIELD(chain), FIELD(notes), FIELD(advice), FIELD(ranks);
+      FIELD(operations), FIELD(failure), FIELD(compilation), FIELD(waiters), FIELD(chain), FIELD(notes), FIELD(advice),
+      FIELD(ranks);
 }
 
 #undef FIELD

@@ -110,4 +110,12 @@ std::string count_text(std::uint64_t count) {
   return count < 1000 ? std::to_string(count) : fmt::format("{},{:03}", count_text(count / 1000), count % 1000);
 }
 
+std::string bytes_text(std::uint64_t bytes) {
+  if (bytes < 1024) return fmt::format("{} B", bytes);
+  auto size = static_cast<double>(bytes) / 1024;
+  std::string_view units = "KMGTPE";
+  for (; size >= 1024; size /= 1024) units.remove_prefix(1);
+  return fmt::format("{:.1f} {}iB", size, units.front());
+}
+
 }  // namespace cuhang::dump

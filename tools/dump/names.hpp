@@ -25,6 +25,9 @@ std::vector<std::string_view> split_outside_brackets(std::string_view text, std:
 // "3.2 s", "4 min 10 s".
 std::string duration_text(double seconds);
 
+// "1.5 MiB".
+std::string bytes_text(std::uint64_t bytes);
+
 // "8,412".
 std::string count_text(std::uint64_t count);
 

@@ -65,7 +65,8 @@ Owner owner_of(const Code& code, const Frame& frame) {
   }
   const std::string module = module_name(code, frame);
   if (module.starts_with("libcuhang")) return Owner::cuhang;
-  if (starts_with_any(module, {"libcuda.so", "libcudart", "libcudadebugger", "libnvidia-"}) ||
+  if (starts_with_any(module, {"libcuda.so", "libcudart", "libcudadebugger", "libnvidia-", "libOpenCL", "libpocl",
+                               "libLLVM", "libclang"}) ||
       is_vendor_library(module) || is_launch_stub(frame) ||
       starts_with_any(frame.symbol, {"libcudart_static_", "__cudart"}) ||
       contains_any(frame.file, {"/include/crt/", "/cuda_runtime.h", ".cudafe1.stub.c"})) {

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "dump/code.hpp"
+#include "dump/work.hpp"
 
 namespace cuhang::dump {
 
@@ -26,6 +27,8 @@ Place user_place(const Code& code, std::optional<std::size_t> stack);
 std::string user_call(const Code& code, std::optional<std::size_t> stack, const std::string& intercepted);
 
 inline bool is_cuhang_thread(const std::string& name) { return name.starts_with("cuhang-"); }
+
+inline bool is_opencl_call(const Call& call) { return call.name.starts_with("cl"); }
 
 // cuBLAS, cuDNN and the like, by their file's name.
 bool is_vendor_library(const std::string& name);

@@ -43,8 +43,9 @@ struct Verdict {
   std::string culprit;
   std::string summary;
   double stuck_for = 0;
-  std::vector<Position> operations;    // The culprit, or the candidates.
-  std::optional<std::size_t> failure;  // An index of the dump's.
+  std::vector<Position> operations;        // The culprit, or the candidates.
+  std::optional<std::size_t> failure;      // An index of the dump's.
+  std::optional<std::size_t> compilation;  // Likewise.
   std::vector<Waiter> waiters;
   std::vector<std::string> chain;  // Who waits for whom, a sentence for each step.
   std::vector<std::string> notes;

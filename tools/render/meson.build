@@ -1,6 +1,6 @@
 render_sources = files(
-  'graphs.cpp', 'job_report.cpp', 'listing.cpp', 'machine.cpp', 'page.cpp', 'phrases.cpp', 'queues.cpp', 'report.cpp',
-  'stacks.cpp', 'warps.cpp',
+  'compilers.cpp', 'graphs.cpp', 'job_report.cpp', 'listing.cpp', 'machine.cpp', 'page.cpp', 'phrases.cpp',
+  'queues.cpp', 'report.cpp', 'stacks.cpp', 'warps.cpp',
 )
 render_dep = declare_dependency(
   dependencies: dump_dep,

@@ -33,14 +33,6 @@ std::string call_text(const dump::Call& call, bool verbose) {
                      arguments_text(call.arguments));
 }
 
-std::string bytes_text(std::uint64_t bytes) {
-  if (bytes < 1024) return fmt::format("{} B", bytes);
-  auto size = static_cast<double>(bytes) / 1024;
-  std::string_view units = "KMGTPE";
-  for (; size >= 1024; size /= 1024) units.remove_prefix(1);
-  return fmt::format("{:.1f} {}iB", size, units.front());
-}
-
 std::string ago_text(const dump::Dump& dump, double time) { return dump::duration_text(dump.taken_at - time) + " ago"; }
 
 }  // namespace cuhang::render

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "dump/dump.hpp"
+#include "dump/names.hpp"
 
 namespace cuhang::render {
 
@@ -16,7 +17,7 @@ std::string arguments_text(const std::vector<dump::Argument>& arguments);
 // "cudaMalloc(devPtr=0x7ffd1c, size=4096)", with the kernel of a launch first.
 std::string call_text(const dump::Call& call, bool verbose);
 
-std::string bytes_text(std::uint64_t bytes);
+using dump::bytes_text;
 
 std::string ago_text(const dump::Dump& dump, double time);
 

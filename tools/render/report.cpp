@@ -8,6 +8,7 @@
 #include "dump/lookup.hpp"
 #include "dump/names.hpp"
 #include "dump/owners.hpp"
+#include "render/compilers.hpp"
 #include "render/graphs.hpp"
 #include "render/phrases.hpp"
 #include "render/queues.hpp"
@@ -28,6 +29,7 @@ std::string headline(const Dump& dump, const Verdict& verdict) {
   const std::string time = dump::duration_text(verdict.stuck_for);
   if (verdict.state == dump::State::recovered)
     return fmt::format("{} was stuck for {}, and has recovered", title, time);
+  if (verdict.kind == dump::Kind::crash) return title + " crashed";
   if (verdict.state == dump::State::failed)
     return title + (verdict.kind == dump::Kind::gpu_fault ? " had a fault on the GPU" : " lost work: a launch failed");
   if (verdict.state == dump::State::ok)
@@ -197,12 +199,14 @@ std::string report(const Dump& dump, const Verdict& verdict, Detail detail, cons
   }
   write_failure(page, dump, verdict);
   write_waiters(page, dump, verdict);
+  write_crash(page, dump, detail == Detail::verbose);
+  write_compilation(page, dump, verdict, detail == Detail::verbose);
   write_captures(page, dump);
   write_bystanders(page, dump, verdict);
   if (!dump.process.test.empty()) page.line("  test      " + dump.process.test);
   write_chain(page, verdict);
   page.gap();
-  if (verdict.state != dump::State::failed || verdict.operations.size() > 1)
+  if (verdict.state != dump::State::failed || dump.crash || verdict.operations.size() > 1)
     write_queues(page, dump, verdict, detail == Detail::brief ? most_in_brief : 16);
   page.gap();
   for (const std::string& note : verdict.notes) page.prose("  note: ", note);

@@ -20,7 +20,7 @@ native_lib = static_library(
   'memory.cpp', 'module_finder.cpp', 'process.cpp', 'sample.cpp', 'source_lines.cpp', 'symbol_table.cpp',
   'symbolizer.cpp', 'system_call.cpp', 'tasks.cpp', 'threads.cpp', 'timeouts.cpp', 'tracer.cpp', 'unwind_tables.cpp', 'unwinder.cpp',
   'usage.cpp',
-  'family.cpp', 'locks.cpp',
+  'family.cpp', 'lineage.cpp', 'locks.cpp',
   elfutils_repair,
   'cpu_@0@.cpp'.format(host_machine.cpu_family()),
   include_directories: root_includes,

@@ -60,12 +60,6 @@ std::optional<Sample> choose_sample(ThreadSnapshot& snapshot, Trace trace, const
   return sample;
 }
 
-Address locate(std::uint64_t address, const std::vector<LoadedModule>& modules) {
-  const LoadedModule* module = find_containing(modules, address);
-  if (module == nullptr) return {.offset = address};
-  return {module->path, module->build_id, address - module->bias};
-}
-
 void add_backtrace(ThreadSnapshot& snapshot, const Backtrace& backtrace, const std::vector<LoadedModule>& modules) {
   for (const MachineFrame& frame : backtrace.frames) {
     snapshot.addresses.push_back(locate(frame.address, modules));
@@ -87,6 +81,12 @@ void name_mutexes(std::vector<ThreadSnapshot>& snapshots, pid_t pid, const std::
 }
 
 }  // namespace
+
+Address locate(std::uint64_t address, const std::vector<LoadedModule>& modules) {
+  const LoadedModule* module = find_containing(modules, address);
+  if (module == nullptr) return {.offset = address};
+  return {module->path, module->build_id, address - module->bias};
+}
 
 std::vector<ThreadSnapshot> describe_threads(pid_t pid) {
   const Memory memory(pid);

@@ -7,6 +7,7 @@
 #include <memory>
 #include <vector>
 
+#include "collect/native/maps.hpp"
 #include "collect/native/process.hpp"
 #include "collect/native/symbolizer.hpp"
 #include "dump/dump.hpp"
@@ -28,6 +29,8 @@ std::vector<ThreadSnapshot> snapshot_threads(pid_t pid);
 
 // The same without stacks, and without pausing anything.
 std::vector<ThreadSnapshot> describe_threads(pid_t pid);
+
+Address locate(std::uint64_t address, const std::vector<LoadedModule>& modules);
 
 // For taking the stacks of a few threads again and again.
 class Glancer {

@@ -1,0 +1,111 @@
+"""Compilers that take long: the real ones, in a process of their own or inside the program."""
+
+import os
+import signal
+import sys
+from pathlib import Path
+
+import pytest
+from compilers import NVCC, PTXAS, TOOLKIT, fnv, pipe, slow_ptx, slow_source, stage, stand_in
+from dumps import ROOT, Dump
+
+
+def compilation_of(dump: Dump) -> dict:
+    return dump["compilations"][dump["verdict"]["compilation"]]
+
+
+def glimpsed(job, times: int) -> Dump:
+    def has_enough(dump: Dump) -> bool:
+        return "compilation" in dump["verdict"] and len(compilation_of(dump)["glimpses"]) >= times
+
+    return job.dump_where(has_enough, f"{times} glimpses")
+
+
+def test_slow_stage_gets_one_calm_line_and_a_history(lab):
+    job = lab.watched(NVCC, "-cubin", "-arch=sm_90", source := slow_ptx(lab), CUHANG_TIMEOUT=1)
+    dump = glimpsed(job, 2)
+    dump.assert_blames("compiling", "ptxas", "slow")
+    work = compilation_of(dump)
+    assert work["input"] == {"name": str(source), "kernel": "mix", "bytes": source.stat().st_size, "hash": fnv(source)}
+    assert "sm_90" in work["options"]
+    assert work["glimpses"][0]["cpu_seconds"] < work["glimpses"][1]["cpu_seconds"]
+    assert all(dump.frames(glimpse) for glimpse in work["glimpses"])
+    assert len(dump["process"]["usage"]) >= 4
+    assert (job.dump_files(), job.stderr.count("\n")) == ([dump.path], 1)
+    shown = lab.cuhang("show", dump.path).stdout
+    assert all(word in shown for word in ("CPU time", "stays in", fnv(source), "nvcc (pid"))
+    lab.requested_dump(job).assert_blames("compiling", "ptxas", "slow")
+
+
+def test_stall_that_was_only_slow_leaves_no_file(lab):
+    job = lab.watched(stand_in(lab, "ptxas"), "spin")
+    assert "may be looping" in glimpsed(job, 3)["verdict"]["summary"]
+    job.process.send_signal(signal.SIGUSR1)
+    assert (job.status(), job.dump_files()) == (0, [])
+    job.assert_says("slow, not stuck", "has got past that")
+
+
+def test_blocked_compiler_is_stuck_and_speaks_past_a_parent_that_hides_its_output(lab):
+    source = pipe(lab, "a.ptx")
+    job = lab.watched("/bin/sh", "-c", f"({PTXAS} {source} 2>/dev/null); exit $?")
+    dump = job.reported_dump()
+    dump.assert_blames("compiling", "ptxas")
+    job.assert_says("is blocked", str(source))
+
+
+def test_kill_after_ends_a_slow_compiler_and_keeps_its_dump(lab):
+    job = lab.watched(stand_in(lab, "ptxas"), "spin", CUHANG_KILL_AFTER=1)
+    assert job.status() == 124
+    job.reported_dump().assert_blames("compiling", "ptxas", "slow")
+
+
+def test_compiler_has_a_minute_even_on_a_terminal(lab):
+    terminal, line = os.openpty()
+    job = lab.watched("/bin/sh", "-c", f"exec {PTXAS} {pipe(lab, 'a.ptx')} 2>{os.ttyname(line)}", CUHANG_TIMEOUT=None)
+    stage(job, "ptxas")
+    assert lab.requested_dump(job)["settings"]["timeout"] == 60
+    os.close(terminal)
+    os.close(line)
+
+
+@pytest.mark.parametrize(
+    ("library", "make_input", "call"), [("nvrtc", slow_source, "nvrtcCompileProgram"), ("nvJitLink", slow_ptx, "nvJitLink")]
+)
+def test_run_time_compiler(lab, library, make_input, call):
+    path = TOOLKIT / f"lib64/lib{library}.so.13"
+    if not path.exists():
+        pytest.skip(f"this toolkit has no {path.name}")
+    source = make_input(lab)
+    job = lab.watched(sys.executable, ROOT / "tests/programs/run_time_compiler.py", path, source)
+    dump = glimpsed(job, 1)
+    assert (dump["verdict"]["kind"], dump["verdict"]["state"]) == ("compiling", "slow")
+    assert dump["verdict"]["culprit"].startswith(call)
+    work = compilation_of(dump)
+    assert work["input"] == {"name": source.name, "bytes": source.stat().st_size, "hash": fnv(source)}
+    assert work["options"] == ["-arch=sm_90", "-lineinfo"]
+
+
+@pytest.fixture
+def opencl(lab):
+    if not (lab.programs / "opencl").exists() or not list(Path("/etc/OpenCL/vendors").glob("*.icd")):
+        pytest.skip("there is no OpenCL platform, or its headers were missing at the build")
+    return lambda what, **variables: lab.watched("opencl", what, POCL_CACHE_DIR=lab.folder / "pocl", **variables)
+
+
+def test_slow_opencl_build_shows_no_source(opencl):
+    dump = glimpsed(opencl("build"), 1)
+    dump.assert_blames("compiling", "clBuildProgram", "slow")
+    work = compilation_of(dump)
+    assert work["input"]["bytes"] > 50_000 * len("a = rotate(a, 7UL) * b + v[0]; if (a & 1) b ^= a >> 3; else v[b & 63] = a;")
+    assert work["options"] == ["-cl-mad-enable"]
+    assert "rotate(a" not in dump.path.read_text()
+
+
+def test_opencl_wait_is_named(opencl):
+    job = opencl("wait")
+    job.reported_dump().assert_blames("driver_call_stuck", "clWaitForEvents")
+    job.assert_says("does not follow OpenCL's queues", "opencl.cpp")
+
+
+def test_opencl_results_pass_through(opencl):
+    opencl("nothing", CUHANG_TIMEOUT=60).assert_undisturbed("42 -44\n")
