@@ -9,7 +9,6 @@ import json
 import os
 import pickle
 import random
-import re
 import subprocess
 import tempfile
 import time
@@ -94,15 +93,15 @@ def write_traces(folder: Path, ranks: int, late: int) -> None:
         (folder / f"trace_{rank}").write_bytes(pickle.dumps({"version": "2.10", "pg_config": groups, "entries": own}))
 
 
-def measure(command: list[str], answer: str) -> None:
-    """Prints the best of three runs, each of which must name the late rank."""
+def measure(command: list[str], answer: str, count: int) -> None:
+    """Prints the fastest run. Each must name the late rank."""
     runs = []
-    for _ in range(3):
+    for _ in range(count):
         start = time.perf_counter()
         child = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
         output = child.stdout.read() if child.stdout else ""
         _, status, usage = os.wait4(child.pid, 0)
-        if status != 0 or not re.search(answer, output):
+        if status != 0 or answer not in output:
             raise SystemExit(f"{command[0]} did not name the late rank:\n{output[-2000:]}")
         runs.append((time.perf_counter() - start, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024))
     print("  {:14}{:7.2f} s, {:7.2f} s of CPU, {:5.0f} MB".format(Path(command[0]).name, *min(runs)), flush=True)
@@ -112,6 +111,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cuhang", help="the command to time")
     parser.add_argument("--ranks", type=int, nargs="+", default=[1024, 10240])
+    parser.add_argument("--runs", type=int, default=3)
     parser.add_argument("--torchfrtrace", metavar="COMMAND", help="also time this")
     options = parser.parse_args()
     for ranks in options.ranks:
@@ -119,10 +119,10 @@ def main() -> None:
         with tempfile.TemporaryDirectory() as dumps, tempfile.TemporaryDirectory() as traces:
             write_dumps(Path(dumps), ranks, late)
             print(f"{ranks} ranks, dumps of {Path(dumps, 'rank0.json').stat().st_size // 1000} KB", flush=True)
-            measure([options.cuhang, "show", dumps], f"Rank {late} has not reached AllReduce #{FINISHED + 1}")
+            measure([options.cuhang, "show", dumps], f"Rank {late} has not reached AllReduce #9", options.runs)
             if options.torchfrtrace:
                 write_traces(Path(traces), ranks, late)
-                measure([options.torchfrtrace, "--prefix", "trace_", traces], rf"Missing ranks: \{{{late}\}}")
+                measure([options.torchfrtrace, "--prefix", "trace_", traces], f"missing ranks: {{{late}}}", options.runs)
 
 
 if __name__ == "__main__":
