@@ -63,12 +63,19 @@ Found newest_match(const std::string& pattern) {
   return newest;
 }
 
-void pull_trigger(const record::Core& core, const dump::Process& process) {
-  if (record::load(core.stage) == CoreStage::off) throw Error("the driver's core dump is not armed");
-  const Found pipe = newest_match(pattern_for(collect::text_in(core.pipe), process));
+// The driver can miss a write, so this goes on until it has begun its core or closed the pipe.
+void pull_trigger(const record::Record& record, const dump::Process& process) {
+  constexpr int most_tries = 10;
+  if (record::load(record.core.stage) == CoreStage::off) throw Error("the driver's core dump is not armed");
+  const Found pipe = newest_match(pattern_for(collect::text_in(record.core.pipe), process));
   if (!S_ISFIFO(pipe.facts.st_mode)) throw Error("the driver has made no pipe to ask it for a core");
-  const native::Descriptor writing_end(open(pipe.path.c_str(), O_WRONLY | O_NONBLOCK | O_CLOEXEC));
-  if (!writing_end || write(writing_end.get(), "1\n", 2) != 2) fail_with_errno("cannot write to " + pipe.path);
+  const auto poke = [&] {
+    const native::Descriptor writing_end(open(pipe.path.c_str(), O_WRONLY | O_NONBLOCK | O_CLOEXEC));
+    return writing_end && write(writing_end.get(), "1\n", 2) == 2;
+  };
+  if (!poke()) fail_with_errno("cannot write to " + pipe.path);
+  const auto has_begun = [&] { return is_core_pending(record); };
+  for (int tries = 1; tries < most_tries && !record::wait_until(has_begun, record::second / 2) && poke();) ++tries;
 }
 
 // The driver gathers everything before it writes, which takes it some seconds for a full GPU.
@@ -124,7 +131,7 @@ bool is_core_pending(const record::Record& record) {
 bool add_warps_by_core(dump::Dump& dump, const fs::path& dump_path, record::Record& record, pid_t pid) {
   std::string core;
   try {
-    if (!is_core_pending(record)) pull_trigger(record.core, dump.process);
+    if (!is_core_pending(record)) pull_trigger(record, dump.process);
     core = await_core(record, dump.process);
     if (record.core.owns_file != 0) core = move_beside(core, dump_path);
     collect::gpu::add_sighting(dump, collect::gpu::load_core(core), pid);

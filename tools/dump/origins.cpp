@@ -9,9 +9,11 @@
 namespace cuhang::dump {
 namespace {
 
-// A debugger may give only a kernel's own name, without its parameters.
+// A debugger may give only a kernel's own name, without its parameters. A core has no shape for one that has ended.
 bool is_launch_of(const RunningKernel& kernel, const std::string& name, const std::optional<Launch>& launch) {
-  if (!launch || launch->grid != kernel.launch.grid || launch->block != kernel.launch.block) return false;
+  const bool has_shape = volume(kernel.launch.grid) != 0;
+  if (!launch || (has_shape && (launch->grid != kernel.launch.grid || launch->block != kernel.launch.block)))
+    return false;
   return name == kernel.name || (!kernel.name.ends_with(')') && bare_name(name) == bare_name(kernel.name));
 }
 

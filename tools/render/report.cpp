@@ -13,6 +13,7 @@
 #include "render/phrases.hpp"
 #include "render/queues.hpp"
 #include "render/stacks.hpp"
+#include "render/warps.hpp"
 
 namespace cuhang::render {
 namespace {
@@ -177,7 +178,13 @@ void write_evidence(Page& page, const Dump& dump, const Verdict& verdict, bool v
 }  // namespace
 
 std::string process_title(const dump::Process& process) {
-  return fmt::format("{} (pid {})", process.name, process.pid);
+  return process.pid == 0 ? process.name : fmt::format("{} (pid {})", process.name, process.pid);
+}
+
+void write_footer(Page& page, const Footer& footer) {
+  page.gap();
+  for (const NextStep& step : footer.steps) page.line(fmt::format("  next: {}   ({})", step.command, step.purpose));
+  if (!footer.dump_path.empty()) page.line("  dump: " + footer.dump_path);
 }
 
 std::string calm_line(const Dump& dump, const Verdict& verdict, const std::string& dump_path) {
@@ -204,6 +211,7 @@ std::string report(const Dump& dump, const Verdict& verdict, Detail detail, cons
   write_captures(page, dump);
   write_bystanders(page, dump, verdict);
   if (!dump.process.test.empty()) page.line("  test      " + dump.process.test);
+  write_warps(page, dump, detail);
   write_chain(page, verdict);
   page.gap();
   if (verdict.state != dump::State::failed || dump.crash || verdict.operations.size() > 1)
@@ -212,10 +220,8 @@ std::string report(const Dump& dump, const Verdict& verdict, Detail detail, cons
   for (const std::string& note : verdict.notes) page.prose("  note: ", note);
   if (!verdict.advice.empty()) page.prose("  fix:  ", verdict.advice);
   for (const std::string& gap : dump.gaps) page.prose("  missing: ", gap);
-  if (detail != Detail::brief) write_evidence(page, dump, verdict, detail == Detail::verbose);
-  page.gap();
-  for (const NextStep& step : footer.steps) page.line(fmt::format("  next: {}   ({})", step.command, step.purpose));
-  if (!footer.dump_path.empty()) page.line("  dump: " + footer.dump_path);
+  if (detail >= Detail::full && dump.process.pid != 0) write_evidence(page, dump, verdict, detail == Detail::verbose);
+  write_footer(page, footer);
   return page.text();
 }
 

@@ -36,7 +36,7 @@ std::string frame_text(const dump::Frame& frame) {
 }
 
 std::string count_of(const WarpGroup& group) {
-  if (group.warps == 0) return "warps that have ended";
+  if (group.warps == 0) return "a warp, since ended,";
   const bool are_whole = group.threads == group.warps * 32;
   return counted(group.warps, "warp") + (are_whole ? "" : fmt::format(" ({})", counted(group.threads, "thread")));
 }
@@ -96,8 +96,9 @@ void write_kernel(Page& page, const Dump& dump, const RunningKernel& kernel, Det
   const std::string resident =
       blocks == 0 ? ""
                   : fmt::format(": {} of {} resident", count_text(kernel.resident_blocks), counted(blocks, "block"));
-  page.prose("  running   ", fmt::format("{}{}{}{}", dump::short_name(kernel.name), origin_text(dump, kernel), resident,
-                                         motion_text(kernel)));
+  page.prose(
+      blocks == 0 ? "  faulted   " : "  running   ",
+      fmt::format("{}{}{}{}", dump::short_name(kernel.name), origin_text(dump, kernel), resident, motion_text(kernel)));
   const std::span<const WarpGroup> shown = first_few(kernel.groups, detail, 4);
   for (const WarpGroup& group : shown) write_group(page, dump, group, detail);
   std::uint64_t left = kernel.groups.size() - shown.size() + kernel.unlisted_groups;
@@ -132,12 +133,6 @@ void write_warps(Page& page, const Dump& dump, Detail detail) {
     page.prose(indent, "For lines and not offsets, compile with -lineinfo, which leaves the code as it is.");
   if (!dump.inside->core.empty() && dump.process.pid != 0) page.line("  core      " + dump.inside->core);
   page.gap();
-}
-
-void write_footer(Page& page, const Footer& footer) {
-  page.gap();
-  for (const NextStep& step : footer.steps) page.line(fmt::format("  next: {}   ({})", step.command, step.purpose));
-  if (!footer.dump_path.empty()) page.line("  dump: " + footer.dump_path);
 }
 
 std::string warps_report(const Dump& dump, const dump::Verdict& verdict, const Footer& footer) {

@@ -64,4 +64,5 @@ int main(int, char** arguments) {
   std::puts("launched");
   std::fflush(stdout);
   std::puts(cudaGetErrorName(cudaDeviceSynchronize()));
+  sleep(1);  // The driver notices a fault late.
 }

@@ -23,6 +23,7 @@ namespace {
 using Extent = std::array<std::uint32_t, 3>;
 
 constexpr int looks_taken = 3;
+constexpr int most_misses = 5;
 constexpr record::Nanoseconds between_looks = 100 * record::millisecond;
 constexpr std::size_t most_stacks_asked = 200;
 constexpr std::uint64_t most_threads = 1 << 22;
@@ -45,25 +46,27 @@ Extent extent_in(const Value& value) {
 class Session {
  public:
   Session(pid_t pid, const std::string& program, const std::vector<std::string>& environment)
-      : pid_(pid), debugger_(program, environment), places_([this](std::uint64_t at) { return module_at(at); }) {}
+      : pid_(pid), debugger_(pid, program, environment), places_([this](std::uint64_t at) { return module_at(at); }) {}
 
   // `is_wanted` says whether anyone still waits for the answer.
   dump::Dump run(const std::function<bool()>& is_wanted) && {
-    debugger_.ask("-gdb-set mi-async on");
-    console("handle SIGSTOP nopass");
-    console("handle SIGINT pass");
-    debugger_.ask(fmt::format("-target-attach {}", pid_));
+    debugger_.await_attach();
     await_stop();
+    was_interrupted_ = false;  // It interrupts the program itself if the driver is busy.
+    console("handle SIGSTOP nopass");
     dump::Dump sighting;
-    for (int look = 1; is_wanted(); ++look) {
-      read_kernels();
-      if (look == looks_taken || grids_.empty()) {
+    // On a GPU that other processes share, a look can find no kernel although one is running.
+    for (int looks = 0, misses = 0; is_wanted();) {
+      read_kernels() ? ++looks : ++misses;
+      if (looks == looks_taken || misses == most_misses) {
+        if (misses == most_misses) grids_.clear();
         sighting.inside = summarise(sighting.code);
         break;
       }
       let_run();
     }
     debugger_.ask("-target-detach");
+    if (was_interrupted_) kill(pid_, SIGINT);
     return sighting;
   }
 
@@ -90,6 +93,8 @@ class Session {
     const std::string& signal = stop["signal-name"].text;
     // To go on from a GPU's exception would end the program.
     if (signal.starts_with("CUDA_EXCEPTION")) throw Error("a kernel faulted while cuda-gdb was attached");
+    // It passes on every signal but this one.
+    was_interrupted_ = was_interrupted_ || signal == "SIGINT";
     return signal;
   }
 
@@ -101,7 +106,8 @@ class Session {
     while (await_stop() != "SIGSTOP") debugger_.ask("-exec-continue");
   }
 
-  void read_kernels() {
+  // Returns whether it has found any.
+  bool read_kernels() {
     auto earlier = std::exchange(grids_, {});
     for (const Value& row : table("-cuda-info-kernels")) {
       const std::pair key(static_cast<int>(number_in(row["device"])), number_in(row["grid"]));
@@ -116,6 +122,9 @@ class Session {
       grid.rows = std::move(rows);
       grid.looks.push_back(lanes_of(grid));
     }
+    if (!grids_.empty()) return true;
+    grids_ = std::move(earlier);
+    return false;
   }
 
   // A row is a run of threads at one address, which may go on through several blocks.
@@ -213,6 +222,7 @@ class Session {
   std::set<std::uint64_t> described_;
   std::set<std::string> files_read_;
   std::size_t stacks_asked_ = 0;
+  bool was_interrupted_ = false;
 };
 
 // Out of reach of Ctrl-C, and holding none of the user's pipes open.

@@ -75,7 +75,7 @@ native::InlineChain Cubin::positions(std::uint64_t address) {
   }
   native::InlineChain chain = line_table_->find(address);
   if (chain.size() > 1 || !debug_info_) return chain;
-  native::InlineChain described = debug_info_->find({&address, 1}).front();
+  native::InlineChain described = debug_info_->search(address);
   if (described.size() == 1) return chain;
   described.front().file = chain.front().file;
   described.front().line = chain.front().line;

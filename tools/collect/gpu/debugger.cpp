@@ -74,13 +74,17 @@ Value parse_line(std::string_view line) {
 }
 
 // With no symbols of the host's libraries, attaching to PyTorch takes one second and not nine.
-Debugger::Debugger(const std::string& program, const std::vector<std::string>& environment) {
+// cuda-gdb 13.0 can crash, and take the program along, if it resumes that between two commands. It does so after
+// -target-attach and at the end of its input, but not while it starts.
+Debugger::Debugger(pid_t target, const std::string& program, const std::vector<std::string>& environment) {
   std::array<int, 2> ends{};
   if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) fail_with_errno("no socket could be made");
   socket_ = native::Descriptor(ends[0]);
   const native::Descriptor theirs(ends[1]);
-  const std::array<const char*, 7> arguments = {program.c_str(),          "-nx",  "-q", "--interpreter=mi2", "-iex",
-                                                "set auto-solib-add off", nullptr};
+  const std::string number = std::to_string(target);
+  const std::array<const char*, 9> arguments = {
+      program.c_str(), "-nx",  "-q", "--interpreter=mi2", "-iex", "set auto-solib-add off", "-p",
+      number.c_str(),  nullptr};
   std::vector<const char*> variables(environment.size() + 1);
   std::ranges::transform(environment, variables.begin(), &std::string::c_str);
   posix_spawn_file_actions_t actions;
@@ -93,8 +97,8 @@ Debugger::Debugger(const std::string& program, const std::vector<std::string>& e
   if (failure != 0) fail_with_errno("cannot start " + program, failure);
 }
 
-// At the end of its input it detaches, if it has not yet.
 Debugger::~Debugger() {
+  send_line("-target-detach\n-gdb-exit");
   shutdown(socket_.get(), SHUT_WR);
   for (std::array<char, 4096> block{}; read(socket_.get(), block.data(), block.size()) > 0;) {
   }
@@ -113,14 +117,27 @@ Value Debugger::next_line() {
   Value line = parse_line(std::string_view(unread_).substr(0, end));
   if (end != 0 && std::string_view("^*=~&@(").find(unread_.front()) == std::string_view::npos)
     last_words_ = unread_.substr(0, end);
+  if (line.name == "&" && !native::trim(line.text).empty()) last_words_ = line.text;
   unread_.erase(0, end + 1);
   if (line.name == "*stopped") stop_ = line;
   return line;
 }
 
-Value Debugger::ask(const std::string& command) {
+void Debugger::send_line(const std::string& command) {
   const std::string line = command + '\n';
   send(socket_.get(), line.data(), line.size(), MSG_NOSIGNAL);
+}
+
+// It reads no command until the attach is over.
+void Debugger::await_attach() {
+  while (!next_line().name.starts_with("(gdb)")) {
+  }
+  ask("-gdb-set confirm off");
+  if (!stop_) throw Error("cuda-gdb could not attach: " + last_words_);
+}
+
+Value Debugger::ask(const std::string& command) {
+  send_line(command);
   for (std::string printed;;) {
     Value answer = next_line();
     if (answer.name == "~") printed += answer.text;
@@ -131,7 +148,7 @@ Value Debugger::ask(const std::string& command) {
   }
 }
 
-// An attach is answered at once. Its failure comes later, as a second answer.
+// A failure to resume comes as a second answer.
 Value Debugger::await_stop() {
   while (!stop_) {
     if (const Value line = next_line(); line.name == "^error") throw Error("cuda-gdb says: " + line["msg"].text);

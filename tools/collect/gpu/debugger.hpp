@@ -28,12 +28,16 @@ Value parse_line(std::string_view line);
 // Each function waits for as long as the debugger takes, and throws an Error if that has ended.
 class Debugger {
  public:
-  Debugger(const std::string& program, const std::vector<std::string>& environment);
+  // Begins to attach.
+  Debugger(pid_t target, const std::string& program, const std::vector<std::string>& environment);
 
-  // Lets it quit. It is never signalled: that would crash a program in which it is making a call.
+  // Has it detach and quit. It is never signalled: that would crash a program in which it is making a call.
   ~Debugger();
   Debugger(const Debugger&) = delete;
   Debugger& operator=(const Debugger&) = delete;
+
+  // Throws an Error with the reason if the attach has failed.
+  void await_attach();
 
   // The text of the answer is what the command printed. Throws a refusal as an Error.
   Value ask(const std::string& command);
@@ -42,12 +46,13 @@ class Debugger {
   Value await_stop();
 
  private:
+  void send_line(const std::string& command);
   Value next_line();
 
   pid_t pid_ = 0;
   native::Descriptor socket_;
   std::string unread_;
-  std::string last_words_;  // That were not in the machine interface's form.
+  std::string last_words_;  // That were not an answer.
   std::optional<Value> stop_;
 };
 

@@ -34,15 +34,11 @@ Positions positions_of(const std::vector<Lanes>& look) {
   return positions;
 }
 
-std::set<Warp> moved_warps(const std::vector<std::vector<Lanes>>& looks, const Positions& last) {
-  std::set<Warp> moved;
-  for (const std::vector<Lanes>& look : std::span(looks).first(looks.size() - 1)) {
-    Positions earlier = positions_of(look);
-    for (const auto& [warp, now] : last) {
-      if (earlier[warp] != now) moved.insert(warp);
-    }
-  }
-  return moved;
+bool was_elsewhere(const Lanes& lanes, const Positions& look) {
+  const auto warp = look.find(warp_of(lanes));
+  if (warp == look.end()) return true;
+  const auto after = warp->second.upper_bound(lanes.thread);
+  return after == warp->second.begin() || std::prev(after)->second != lanes.address;
 }
 
 std::set<std::uint64_t> blocks_of(const std::vector<Lanes>& look) {
@@ -127,12 +123,12 @@ void Places::summarise(dump::RunningKernel& kernel, std::vector<std::vector<Lane
   };
   std::map<std::string, Tally> tallies;
   std::map<std::tuple<std::uint64_t, std::vector<std::uint64_t>, bool, bool>, Tally*> known;
-  const Positions last = positions_of(looks.back());
-  const std::set<Warp> moved = moved_warps(looks, last);
+  std::vector<Positions> positions;
+  std::ranges::transform(looks, std::back_inserter(positions), positions_of);
   count_blocks(kernel, looks);
   std::ranges::sort(looks.back(), {}, [](const Lanes& lanes) { return std::pair(lanes.block, lanes.thread); });
   for (const Lanes& lanes : looks.back()) {
-    const bool has_diverged = last.at(warp_of(lanes)).size() > 1;
+    const bool has_diverged = positions.back().at(warp_of(lanes)).size() > 1;
     Tally*& tally = known[{lanes.address, lanes.callers, lanes.faulted, has_diverged}];
     if (tally == nullptr && known.size() > most_addresses && !lanes.faulted) continue;
     if (tally == nullptr) {
@@ -144,7 +140,7 @@ void Places::summarise(dump::RunningKernel& kernel, std::vector<std::vector<Lane
     dump::WarpGroup& group = tally->place.group;
     if (lanes.count != 0 && std::exchange(tally->last_warp, warp_of(lanes)) != warp_of(lanes)) ++group.warps;
     group.threads += lanes.count;
-    group.moved = group.moved || moved.contains(warp_of(lanes));
+    for (const Positions& look : positions) group.moved = group.moved || was_elsewhere(lanes, look);
   }
   std::vector<Place> places;
   for (auto& [name, tally] : tallies) places.push_back(std::move(tally.place));

@@ -148,4 +148,13 @@ std::vector<InlineChain> DebugInfo::find(Offsets offsets) const {
   return chains;
 }
 
+InlineChain DebugInfo::search(std::uint64_t offset) const {
+  Dwarf_CU* cursor = nullptr;
+  Dwarf_Die unit{};
+  while (dwarf_get_units(dwarf_.get(), cursor, &cursor, nullptr, nullptr, &unit, nullptr) == 0) {
+    if (Scopes scopes = find_scopes(unit, {&offset, 1}); !scopes.empty()) return make_chain(unit, offset, scopes[0]);
+  }
+  return InlineChain(1);
+}
+
 }  // namespace cuhang::collect::native

@@ -30,6 +30,9 @@ class DebugInfo {
   // A chain of at least one entry for each of the ascending `offsets`. Each unit that holds any is walked once.
   [[nodiscard]] std::vector<InlineChain> find(std::span<const std::uint64_t> offsets) const;
 
+  // For GPU code, whose units state no ranges: it walks them all.
+  [[nodiscard]] InlineChain search(std::uint64_t offset) const;
+
  private:
   std::unique_ptr<Dwarf, int (*)(Dwarf*)> dwarf_{nullptr, dwarf_end};
 };
