@@ -6,6 +6,9 @@
     shows-line: TEXT               FILE:LINE in that report, for the case's line that holds the text
     frame: FUNCTION TEXT           a frame of some thread in the dump, at the case's line that holds the text
     operations: N PROGRESS NAME    how many operations of that name the dump has as finished, stuck or queued
+    inside: WAY...                 it is also run with each of these as CUHANG_GPU_DUMP, as NAME-WAY. Then only:
+    warps: N TEXT                  N warps, or `some`, have a frame at the case's line that holds the text
+    says: TEXT                     text in the verdict's summary
     exits: STATUS                  it is reported and then ends by itself, with this status, instead of hanging
     env: NAME=VALUE...             added to its environment
     build: FLAG...                 for nvcc
@@ -30,10 +33,11 @@ HEADER_LINE = re.compile(r"^(?://|#) ([a-z-]+): (.*)$", re.M)
 @dataclass(frozen=True)
 class Case:
     source: Path
+    way: str = ""
 
     @property
     def name(self) -> str:
-        return self.source.stem
+        return f"{self.source.stem}-{self.way}" if self.way else self.source.stem
 
     @property
     def is_python(self) -> bool:
@@ -45,7 +49,10 @@ class Case:
 
     @property
     def header(self) -> list[tuple[str, str]]:
-        return HEADER_LINE.findall(self.source.read_text())
+        lines = HEADER_LINE.findall(self.source.read_text())
+        if self.way:
+            return [*lines, ("env", f"CUHANG_GPU_DUMP={self.way}"), *([("exits", "124")] if self.way == "core" else [])]
+        return [(key, value) for key, value in lines if "inside" not in dict(lines) or key not in ("warps", "says")]
 
     @property
     def exit_status(self) -> int | None:
@@ -80,4 +87,5 @@ class Case:
 def all_cases() -> list[Case]:
     """Python's come first, as they take longest."""
     sources = [*sorted(machine.CASES.glob("*.py")), *sorted(machine.CASES.glob("*.cu"))]
-    return [Case(source) for source in (*sources, machine.CASES.parent / "demo.cu")]
+    cases = [Case(source) for source in (*sources, machine.CASES.parent / "demo.cu")]
+    return [Case(case.source, way) for case in cases for way in ("", *case.words("inside"))]

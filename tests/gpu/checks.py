@@ -1,14 +1,16 @@
 """Holds what cuhang said of a hanging case against the case's header. Each check yields its complaints."""
 
 import re
+import subprocess
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import machine
 from case import Case
 
-SETUP_KEYS = ("build", "env", "exits", "needs", "sources")
+SETUP_KEYS = ("build", "env", "exits", "inside", "needs", "sources")
 PROGRESS = {"finished": ("finished",), "stuck": ("started", "first"), "queued": ("queued",)}
 
 
@@ -64,7 +66,43 @@ def check_operations(_: Case, value: str, evidence: Evidence) -> Iterator[str]:
         yield f"the dump has {found} {name} {progress}, not {count}"
 
 
+def groups_of(dump: dict[str, Any]) -> Iterator[tuple[dict[str, Any], list[dict[str, Any]]]]:
+    for kernel in dump.get("inside", {}).get("kernels", []):
+        for group in kernel["groups"]:
+            yield group, [dump["code"]["frames"][index] for index in dump["code"]["stacks"][group["stack"]]]
+
+
+def lines_by_debugger(core: str) -> set[int]:
+    command = [machine.toolkit() / "bin/cuda-gdb", "-nx", "-batch", "-ex", f"target cudacore {core}"]
+    table = subprocess.run([*command, "-ex", "info cuda threads"], capture_output=True, text=True, timeout=60).stdout
+    return set(map(int, re.findall(r"\d 0x[0-9a-f]{16} +\S+ +(\d+) *$", table, re.M)))
+
+
+def check_warps(case: Case, value: str, evidence: Evidence) -> Iterator[str]:
+    count, text = value.split(maxsplit=1)
+    wanted, groups = (case.source.name, case.line_with(text)), list(groups_of(evidence.dump))
+    found = sum(
+        group["warps"]
+        for group, frames in groups
+        if wanted in {(Path(frame.get("file", "")).name, frame["line"]) for frame in frames}
+    )
+    if found == 0 or count not in ("some", str(found)):
+        yield "{} warps are at {}:{}, not {}".format(found, *wanted, count)
+    yield from check_shows_line(case, text, evidence)
+    if core := evidence.dump.get("inside", {}).get("core"):
+        ours = {group["next_line"] or frames[0]["line"] for group, frames in groups}
+        if ours != (theirs := lines_by_debugger(core)):
+            yield f"cuda-gdb finds the core's threads at lines {theirs}, and cuhang at {ours}"
+
+
+def check_says(_: Case, value: str, evidence: Evidence) -> Iterator[str]:
+    if value not in evidence.verdict["summary"]:
+        yield f"the summary does not say {value}"
+
+
 CHECKS = {
+    "warps": check_warps,
+    "says": check_says,
     "expect": check_expect,
     "not": check_not,
     "shows": check_shows,

@@ -14,6 +14,7 @@ from checks import Evidence, complaints
 PASSED, FAILED, SKIPPED = "passed", "failed", "skipped"
 SKIP_STATUS = 77
 GRACE = 5  # Seconds from a dump's first appearance until it must be complete, and the report printed.
+LOOK_INSIDE = 30  # Seconds more for CUHANG_GPU_DUMP, on a GPU that other cases share.
 
 Outcome = tuple[str, str]
 interrupted = threading.Event()
@@ -34,13 +35,18 @@ class Trial:
         try:
             if self.case.is_healthy:
                 return self.follow_healthy(child)
-            return self.follow_hang(child) if self.case.exit_status is None else self.follow_failure(child)
+            hangs = self.case.exit_status is None or (self.case.way and not self.build)
+            return self.follow_hang(child) if hangs else self.follow_failure(child)
         finally:
             machine.end(child)
 
     @property
     def timeout(self) -> int:
         return 10 if self.case.is_python else 3
+
+    @property
+    def extra_time(self) -> int:
+        return LOOK_INSIDE if self.build and "CUHANG_GPU_DUMP" in self.case.environment else 0
 
     def environment(self) -> dict[str, str]:
         return machine.clean_environment() | self.cuhang_settings() | self.case.environment
@@ -88,11 +94,11 @@ class Trial:
         return PASSED, self.last_line() or "undisturbed"
 
     def follow_hang(self, child: subprocess.Popen[bytes]) -> Outcome:
-        deadline = time.monotonic() + self.timeout * (6 if self.build else 2)
+        deadline = time.monotonic() + self.timeout * (6 if self.build else 2) + self.extra_time
         problems = ["no dump"]
         while problems and self.goes_on(child, deadline, 0.25):
             if self.dumps():
-                deadline = min(deadline, time.monotonic() + GRACE)
+                deadline = min(deadline, time.monotonic() + GRACE + self.extra_time)
                 problems = self.examine()
         if child.poll() is not None:
             return self.ending(child)
@@ -102,7 +108,7 @@ class Trial:
 
     def follow_failure(self, child: subprocess.Popen[bytes]) -> Outcome:
         """An exiting process waits for its dump, so all must be there by the time it has ended."""
-        deadline = time.monotonic() + self.timeout * 6
+        deadline = time.monotonic() + self.timeout * 6 + self.extra_time
         while self.goes_on(child, deadline, 0.1):
             pass
         if child.poll() != self.case.exit_status:

@@ -3,6 +3,10 @@
 // build: -cudart shared
 // shows: cudaMemcpy
 // shows-line: cudaMemcpy
+// inside: attach core
+// warps: 4 bar.sync 1
+// warps: 12 bar.sync 2
+// says: Every warp waits at a barrier
 #include "spin.cuh"
 
 __global__ void pipeline(int* out) {

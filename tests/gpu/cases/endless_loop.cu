@@ -9,6 +9,9 @@
 // frame: main cudaDeviceSynchronize
 // shows: cudaDeviceSynchronize
 // shows-line: cudaDeviceSynchronize
+// inside: attach core
+// warps: 1 for (int left
+// says: in a loop
 #include "spin.cuh"
 
 __global__ void prepare(int* out) { out[0] = 1; }

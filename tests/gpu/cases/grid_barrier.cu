@@ -3,6 +3,9 @@
 // shows: 600
 // shows: 264
 // shows: 1024
+// inside: attach core
+// warps: 264 spin_until(
+// says: the other 336 cannot start
 #include "spin.cuh"
 
 __global__ void meet_all_blocks(int* arrived) {

@@ -3,6 +3,9 @@
 // not: step
 // shows: LaunchKernel
 // operations: 1 stuck wait_for_host
+// inside: core
+// warps: 1 spin_until(
+// says: polls memory
 #include "spin.cuh"
 
 __global__ void wait_for_host(int* go) { spin_until(go, 1); }

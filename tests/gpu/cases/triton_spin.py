@@ -4,6 +4,9 @@
 # needs: torch triton
 # shows-line: locked_update[
 # shows-line: print(
+# inside: attach core
+# warps: some atomic_cas
+# says: polls memory
 import signal
 
 import torch
