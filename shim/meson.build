@@ -1,8 +1,9 @@
 subdir('record')
 subdir('python')
 
+call_tables = files('hooks/calls.table', 'hooks/compilers.table', 'hooks/nccl.table')
 generated = custom_target(
-  input: ['hooks/calls.table', 'hooks/compilers.table', 'hooks/nccl.table'],
+  input: call_tables,
   output: ['wrappers.cpp', 'exports.map'],
   command: [python, files('../scripts/generate_wrappers.py'), '@INPUT@', '@OUTPUT@'],
   depend_files: files('../scripts/generate_wrappers.py'),

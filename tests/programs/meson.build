@@ -11,7 +11,7 @@ foreach name : [
   'healthy_brief', 'healthy_capture', 'healthy_free_race', 'healthy_idle',
   'healthy_long_queue', 'healthy_persistent', 'healthy_training', 'healthy_wait_behind', 'held_kernel', 'legacy_order',
   'library_kernel', 'many_streams', 'memory_use', 'mixture', 'mutex_deadlock', 'polling_host', 'queue_full', 'races',
-  'reused_handles', 'scale', 'sites', 'stuck_graph', 'stuck_kernel', 'unawaited_kernel', 'waits',
+  'reused_handles', 'scale', 'sick_driver', 'sites', 'stuck_graph', 'stuck_kernel', 'unawaited_kernel', 'waits',
 ]
   test_programs += executable(
     name, name + '.cpp',

@@ -12,6 +12,7 @@
 #include "dump/error.hpp"
 #include "dump/json.hpp"
 #include "record/settings.hpp"
+#include "render/machine.hpp"
 #include "render/page.hpp"
 
 namespace cuhang::cli {
@@ -54,8 +55,7 @@ render::Footer footer_for(const dump::Dump& dump, const dump::Verdict& verdict, 
   render::Footer footer{{}, path.empty() ? "" : shown_path(path)};
   const std::string tool = command_for("cuhang", search_path, folders_near_library(dump));
   if (const auto step = step_inside(dump, verdict, tool, footer.dump_path, pid)) footer.steps.push_back(*step);
-  const bool is_for_vendor = verdict.kind == dump::Kind::driver_call_stuck && !tool.empty();
-  if (is_for_vendor && pid != 0) footer.steps.push_back({tool + " doctor", "tries the driver without the program"});
+  if (render::is_for_vendor(verdict) && !tool.empty() && pid != 0) footer.steps.push_back({tool + " doctor", "tries the driver without the program"});
   if (detail == render::Detail::brief && !path.empty()) {
     const std::string folder =
         footer.dump_path.starts_with("cuhang-dumps/") ? "" : " " + render::quoted(shown_path(path.parent_path()));

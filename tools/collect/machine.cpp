@@ -68,7 +68,9 @@ std::vector<dump::KernelStack> kernel_stacks_of(const dump::Dump& dump, pid_t pi
   if (std::ranges::none_of(dump.threads, dump::innermost_call)) return stacks;
   for (const pid_t tid : native::list_tasks(pid)) {
     const auto status = native::read_task_status(tid);
-    const dump::Thread* thread = status ? dump::find_thread(dump, status->own_id) : nullptr;
+    // What the file shows for a running thread is left over from its last interrupt.
+    const bool sleeps = status && status->state != "running";
+    const dump::Thread* thread = sleeps ? dump::find_thread(dump, status->own_id) : nullptr;
     if (thread == nullptr || dump::innermost_call(*thread) == nullptr || stacks.size() == most) continue;
     dump::KernelStack stack{thread->id};
     const std::string text = native::read_proc_file(native::task_path(tid, "stack"));

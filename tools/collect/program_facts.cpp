@@ -1,47 +1,16 @@
 #include "collect/program_facts.hpp"
 
-#include <fmt/format.h>
-
 #include <set>
 
+#include "collect/fat_binary.hpp"
 #include "collect/native/demangle.hpp"
 #include "collect/native/module_finder.hpp"
-#include "collect/store_view.hpp"
 #include "dump/lookup.hpp"
 #include "dump/owners.hpp"
 #include "record/errors.hpp"
 
 namespace cuhang::collect {
 namespace {
-
-struct FatHeader {
-  std::uint32_t magic;
-  std::uint16_t version;
-  std::uint16_t size;
-  std::uint64_t entries_size;
-};
-
-struct FatEntry {
-  std::uint16_t kind;
-  std::uint16_t version;
-  std::uint32_t size;
-  std::uint64_t code_size;
-  std::array<std::uint32_t, 3> other;
-  std::uint32_t architecture;
-};
-
-std::string_view section_named(const native::ElfFile& file, std::string_view name) {
-  std::size_t names = 0;
-  elf_getshdrstrndx(file.handle(), &names);
-  for (Elf_Scn* section = nullptr; (section = elf_nextscn(file.handle(), section)) != nullptr;) {
-    GElf_Shdr header;
-    const char* found =
-        gelf_getshdr(section, &header) != nullptr ? elf_strptr(file.handle(), names, header.sh_name) : nullptr;
-    const Elf_Data* data = found != nullptr && name == found ? elf_rawdata(section, nullptr) : nullptr;
-    if (data != nullptr && data->d_buf != nullptr) return {static_cast<const char*>(data->d_buf), data->d_size};
-  }
-  return {};
-}
 
 // Before a kernel is loaded the driver cannot name it, but the stub that nvcc made for its launch does.
 void name_from_stub(std::string& kernel, const dump::Code& code, std::optional<std::size_t> stack) {
@@ -85,26 +54,7 @@ void name_host_functions(dump::Dump& dump, pid_t pid, native::Symbolizer& symbol
 }  // namespace
 
 std::vector<std::string> architectures_in(std::string_view section) {
-  constexpr std::uint32_t magic = 0xba55ed50;
-  constexpr std::uint16_t ptx = 1;
-  constexpr std::uint16_t machine_code = 2;
-  std::set<std::pair<bool, std::uint32_t>> found;
-  while (section.size() >= sizeof(FatHeader)) {
-    const auto header = value_from<FatHeader>(section);
-    const bool valid = header.magic == magic && header.size >= sizeof header;
-    section = after(section, valid ? header.size : 8);  // Zeros pad one fat binary out to the next.
-    for (std::string_view entries = section.substr(0, valid ? header.entries_size : 0);
-         entries.size() >= sizeof(FatEntry);) {
-      const auto entry = value_from<FatEntry>(entries);
-      if (entry.kind == ptx || entry.kind == machine_code) found.emplace(entry.kind == ptx, entry.architecture);
-      entries = after(after(entries, std::max<std::uint64_t>(entry.size, sizeof entry)), entry.code_size);
-    }
-    if (valid) section = after(section, header.entries_size);
-  }
-  std::vector<std::string> names;
-  names.reserve(found.size());
-  for (const auto& [is_ptx, number] : found) names.push_back(fmt::format("{}_{}", is_ptx ? "compute" : "sm", number));
-  return names;
+  return architectures_of(fat_binaries_in(section));
 }
 
 std::vector<std::string> architectures_on(const dump::Code& code, const dump::Stack& stack, pid_t pid) {
@@ -115,8 +65,8 @@ std::vector<std::string> architectures_on(const dump::Code& code, const dump::St
     if (!module || !seen.insert(*module).second || dump::file_name(code.modules[*module].path).starts_with("libcudart"))
       continue;
     const native::ModuleFiles files = finder.find(code.modules[*module]);
-    auto found = architectures_in(files.binary ? section_named(*files.binary, ".nv_fatbin") : "");
-    if (!found.empty()) return found;
+    const auto found = files.binary ? fat_binaries_in(*files.binary) : std::vector<FatBinary>{};
+    if (!found.empty()) return architectures_of(found);
   }
   return {};
 }

@@ -7,6 +7,7 @@
 
 #include "collect/compilations.hpp"
 #include "collect/launcher.hpp"
+#include "collect/machine.hpp"
 #include "collect/native/demangle.hpp"
 #include "collect/native/files.hpp"
 #include "collect/work_reader.hpp"
@@ -122,6 +123,7 @@ Reading read_record(const Record& record, record::Nanoseconds now) {
   if (const auto placement = placement_of(record)) dump.job = placement->job;
   dump.settings = read_settings(record);
   read_driver(record, dump);
+  dump.machine = read_driver_log(record);
   read_counts(record, dump);
   dump.threads = work.threads();
   dump.streams = work.streams();

@@ -50,6 +50,10 @@ Found driver_call_stuck(const Evidence& evidence) {
                       " has not returned. cuhang does not follow OpenCL's queues, so it cannot tell an endless kernel "
                       "from a long queue.";
   }
+  if (stall.call->name.starts_with("cu")) {
+    finding.advice = "If cuhang doctor hangs too, the driver or the GPU is at fault. Run sudo nvidia-bug-report.sh before "
+                     "you reboot, and send the vendor that and what cuhang redact makes of this dump.";
+  }
   if (!is_blocked_on_file(stall)) return finding;
   finding.summary += fmt::format(" It is blocked in {} on {}.", stall.thread->system_call, stall.thread->file);
   finding.advice = "Check that file, and the file system that it is on.";

@@ -1,5 +1,5 @@
 table_text = ''
-foreach table : ['../../shim/hooks/calls.table', '../../shim/hooks/nccl.table']
+foreach table : call_tables
   table_text += fs.read(table)
 endforeach
 configure_file(input: 'call_tables.hpp.in', output: 'call_tables.hpp', configuration: {'TABLES': table_text})

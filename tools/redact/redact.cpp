@@ -78,6 +78,15 @@ std::map<std::string, std::string> public_environment(const dump::Settings& sett
   return variables;
 }
 
+// They are listed among kernels, and would otherwise be called that.
+void name_host_functions(const dump::Dump& dump, Aliases& aliases) {
+  for (const dump::Stream& stream : dump.streams) {
+    for (const dump::Operation& operation : stream.operations) {
+      if (operation.action == dump::Action::host_function && !is_api_name(operation.name)) aliases.of_function("function", operation.name);
+    }
+  }
+}
+
 // The patterns would not match the aliases, so the aliases of what they matched take their place.
 std::vector<std::string> ignored_aliases(const dump::Dump& dump, Aliases& aliases) {
   std::set<std::string> ignored;
@@ -97,6 +106,7 @@ std::vector<std::string> ignored_aliases(const dump::Dump& dump, Aliases& aliase
 }  // namespace
 
 dump::Dump redacted(dump::Dump dump, Aliases& aliases) {
+  name_host_functions(dump, aliases);
   auto environment = public_environment(dump.settings);
   auto ignored = ignored_aliases(dump, aliases);
   filter(dump, aliases);

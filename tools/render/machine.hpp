@@ -6,6 +6,11 @@
 
 namespace cuhang::render {
 
+// A call of CUDA's does not return. One of NCCL's or OpenCL's waits for other reasons.
+inline bool is_for_vendor(const dump::Verdict& verdict) {
+  return verdict.kind == dump::Kind::driver_call_stuck && verdict.culprit.starts_with("cu");
+}
+
 // Versions, the board, how the waiting threads sleep, and both logs, or why each could not be read.
 void write_vendor_facts(Page& page, const dump::Dump& dump, const dump::Verdict& verdict);
 

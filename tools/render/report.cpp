@@ -10,6 +10,7 @@
 #include "dump/owners.hpp"
 #include "render/compilers.hpp"
 #include "render/graphs.hpp"
+#include "render/machine.hpp"
 #include "render/phrases.hpp"
 #include "render/queues.hpp"
 #include "render/stacks.hpp"
@@ -173,6 +174,7 @@ void write_evidence(Page& page, const Dump& dump, const Verdict& verdict, bool v
   write_threads(page, dump, verdict, verbose);
   page.gap();
   write_machine(page, dump, verbose);
+  if (!is_for_vendor(verdict)) write_logs(page, dump);
 }
 
 }  // namespace
@@ -216,6 +218,8 @@ std::string report(const Dump& dump, const Verdict& verdict, Detail detail, cons
   page.gap();
   if (verdict.state != dump::State::failed || dump.crash || verdict.operations.size() > 1)
     write_queues(page, dump, verdict, detail == Detail::brief ? most_in_brief : 16);
+  page.gap();
+  if (is_for_vendor(verdict)) write_vendor_facts(page, dump, verdict);
   page.gap();
   for (const std::string& note : verdict.notes) page.prose("  note: ", note);
   if (!verdict.advice.empty()) page.prose("  fix:  ", verdict.advice);
