@@ -26,7 +26,7 @@ def slow_source(lab: Lab) -> Path:
 
 def slow_ptx(lab: Lab) -> Path:
     step = "mad.lo.u64 a, a, b, {0}; setp.lt.u64 p, a, b; @p bra L{0}; st.u64 [a], b; ld.u64 b, [a+8]; L{0}:\n"
-    body = "".join(map(step.format, range(50_000)))
+    body = "".join(map(step.format, range(20_000)))
     head = ".visible .entry mix(.param .u64 v) { .reg .u64 a, b; .reg .pred p; ld.param.u64 a, [v]; ld.u64 b, [a];\n"
     return written(lab, "mix.ptx", PTX_HEAD + head + body + "ret; }\n")
 

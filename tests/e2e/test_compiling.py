@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from compilers import NVCC, PTXAS, TOOLKIT, fnv, pipe, slow_ptx, slow_source, stage, stand_in
+from compilers import NVCC, PTX_HEAD, PTXAS, TOOLKIT, fnv, pipe, slow_ptx, slow_source, stage, stand_in, written
 from dumps import ROOT, Dump
 
 
@@ -85,6 +85,36 @@ def test_run_time_compiler(lab, library, make_input, call):
     assert work["options"] == ["-arch=sm_90", "-lineinfo"]
 
 
+def in_jit(lab, image: Path, **variables: object):
+    preloads = f"{lab.library}:{lab.programs}/libnvidia-ptxjitcompiler.so"
+    job = lab.watched("load_code", image, LD_PRELOAD=preloads, **variables)
+    dump = job.reported_dump()
+    dump.assert_blames("compiling", "cuModuleLoadData", "slow")
+    assert (compilation_of(dump)["input"]["hash"], job.stderr.count("\n")) == (fnv(image), 1)
+    return job
+
+
+@pytest.mark.parametrize(
+    ("variables", "phrase"),
+    [
+        ({"CUDA_CACHE_PATH": "cache"}, "The cache is usable"),
+        ({"CUDA_CACHE_PATH": "/dev/null/cache"}, "its folder cannot be written"),
+        ({"HOME": None}, "neither HOME nor CUDA_CACHE_PATH"),
+    ],
+)
+def test_jit_of_ptx_text_says_whether_its_cache_works(lab, variables, phrase):
+    ptx = written(lab, "a.ptx", PTX_HEAD + ".visible .entry _Z3mixPl() { ret; }")
+    in_jit(lab, ptx, **variables).assert_says("kernel mix", "gave it PTX", phrase)
+
+
+def test_jit_of_a_fat_binary_names_the_missing_architecture(lab):
+    source = written(lab, "a.cu", "__global__ void k() {}")
+    build = lab.bare(NVCC, "-fatbin", "-arch=sm_75", source)
+    assert build.status() == 0, build.stderr
+    job = in_jit(lab, build.folder / "a.fatbin", CUDA_CACHE_DISABLE=1)
+    job.assert_says("built for sm_75, compute_75", "no machine code for sm_90", "CUDA_CACHE_DISABLE is set")
+
+
 @pytest.fixture
 def opencl(lab):
     if not (lab.programs / "opencl").exists() or not list(Path("/etc/OpenCL/vendors").glob("*.icd")):
@@ -99,6 +129,12 @@ def test_slow_opencl_build_shows_no_source(opencl):
     assert work["input"]["bytes"] > 50_000 * len("a = rotate(a, 7UL) * b + v[0]; if (a & 1) b ^= a >> 3; else v[b & 63] = a;")
     assert work["options"] == ["-cl-mad-enable"]
     assert "rotate(a" not in dump.path.read_text()
+
+
+def test_wait_for_a_kernel_that_pocl_is_still_compiling(opencl):
+    job = opencl("launch")
+    dump = job.dump_where(lambda dump: dump["verdict"]["culprit"] == "clFinish" and dump["code"]["frames"], "clFinish")
+    dump.assert_blames("compiling", "clFinish", "slow")
 
 
 def test_opencl_wait_is_named(opencl):

@@ -10,7 +10,7 @@ foreach name : [
   'fake_rules', 'first_launch_blocks', 'forks', 'graphs',
   'healthy_brief', 'healthy_capture', 'healthy_free_race', 'healthy_idle',
   'healthy_long_queue', 'healthy_persistent', 'healthy_training', 'healthy_wait_behind', 'held_kernel', 'legacy_order',
-  'library_kernel', 'many_streams', 'memory_use', 'mixture', 'mutex_deadlock', 'polling_host', 'queue_full', 'races',
+  'library_kernel', 'load_code', 'many_streams', 'memory_use', 'mixture', 'mutex_deadlock', 'polling_host', 'queue_full', 'races',
   'reused_handles', 'scale', 'sick_driver', 'sites', 'stuck_graph', 'stuck_kernel', 'unawaited_kernel', 'waits',
 ]
   test_programs += executable(
@@ -73,6 +73,7 @@ test_programs += [
 ]
 
 test_programs += executable('faulty_compiler', 'faulty_compiler.cpp', override_options: program_options)
+test_programs += shared_module('nvidia-ptxjitcompiler', 'stand_in_jit.cpp', dependencies: program_deps)
 opencl_dep = dependency('OpenCL', required: false)
 if opencl_dep.found()
   test_programs += executable('opencl', 'opencl.cpp', dependencies: opencl_dep, override_options: program_options)

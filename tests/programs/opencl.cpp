@@ -8,7 +8,7 @@
 namespace {
 
 std::string unrolled(int rounds) {
-  std::string source = "kernel void mix(global ulong* v) { ulong a = v[0], b = v[1];\n";
+  std::string source = "kernel void stir(global ulong* v) { ulong a = v[0], b = v[1];\n";
   for (int i = 0; i < rounds; ++i) source += "a = rotate(a, 7UL) * b + v[" + std::to_string(i % 64) + "]; if (a & 1) b ^= a >> 3; else v[b & 63] = a;\n";
   return source + "v[0] = a + b; }";
 }
@@ -33,6 +33,20 @@ int run_to_the_end(cl_context context, cl_command_queue queue) {
   return error;
 }
 
+// PoCL generates a kernel's machine code only when it is first launched.
+int launch_and_wait(cl_context context, cl_command_queue queue) {
+  std::string source = "kernel void stir(global ulong* v) { ulong a = v[get_local_id(0)];\n";
+  for (int i = 0; i < 400; ++i) source += "a = a * a + v[a & 63]; barrier(CLK_GLOBAL_MEM_FENCE); v[a & 63] = a;\n";
+  cl_program program = program_of(context, source + "}");
+  if (const cl_int error = clBuildProgram(program, 0, nullptr, nullptr, nullptr, nullptr)) return error;
+  cl_kernel kernel = clCreateKernel(program, "stir", nullptr);
+  cl_mem buffer = clCreateBuffer(context, CL_MEM_READ_WRITE, 64 * sizeof(cl_ulong), nullptr, nullptr);
+  clSetKernelArg(kernel, 0, sizeof(cl_mem), &buffer);
+  const std::size_t items = 64;
+  clEnqueueNDRangeKernel(queue, kernel, 1, nullptr, &items, &items, 0, nullptr, nullptr);
+  return clFinish(queue);
+}
+
 }  // namespace
 
 int main(int /*count*/, char** arguments) {
@@ -43,6 +57,7 @@ int main(int /*count*/, char** arguments) {
   cl_context context = clCreateContext(nullptr, 1, &device, nullptr, nullptr, nullptr);
   cl_command_queue queue = clCreateCommandQueue(context, device, 0, nullptr);
   if (what == "build") return clBuildProgram(program_of(context, unrolled(50'000)), 1, &device, "-cl-mad-enable", nullptr, nullptr);
+  if (what == "launch") return launch_and_wait(context, queue);
   if (what == "nothing") return run_to_the_end(context, queue);
   cl_event never = clCreateUserEvent(context, nullptr);
   return clWaitForEvents(1, &never);

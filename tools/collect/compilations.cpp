@@ -32,18 +32,17 @@ constexpr std::array libraries = {
     Library{"libnvidia-ptxjitcompiler", Compiler::ptx_jit, "PTX JIT"},
     Library{"libnvidia-nvvm", Compiler::ptx_jit, "PTX JIT"},
     Library{"libnvidia-gpucomp", Compiler::ptx_jit, "PTX JIT"},
-    Library{"libtriton.so", Compiler::triton, "triton.compile"},
 };
 
-// PoCL compiles each kernel again at its first launch, on a thread of its own.
+// PoCL compiles each kernel again at its first launch, on a thread of its own. Triton's library also serves launches,
+// so only its Python frame proves a compilation.
 std::optional<Library> library_of(const dump::Code& code, const dump::Frame& frame) {
-  if (frame.file.ends_with("/triton/compiler/compiler.py") && frame.symbol == "compile") return libraries.back();
-  if (frame.symbol.starts_with("pocl_llvm_")) return Library{"", Compiler::opencl, "PoCL"};
+  if (frame.file.ends_with("/triton/compiler/compiler.py") && frame.symbol == "compile") return Library{"", Compiler::triton, "triton.compile"};
+  if (frame.symbol == "pocl_check_kernel_disk_cache") return Library{"", Compiler::opencl, "PoCL"};
   if (frame.symbol == "nvrtcCompileProgram") return libraries.front();
   const std::string module = dump::module_name(code, frame);
   const auto found = std::ranges::find_if(libraries, [&](const Library& one) { return module.starts_with(one.prefix); });
-  // Triton's library also serves each launch, so only its Python frame proves a compilation.
-  return found == libraries.end() || found->compiler == Compiler::triton ? std::nullopt : std::optional(*found);
+  return found == libraries.end() ? std::nullopt : std::optional(*found);
 }
 
 std::optional<Library> library_in(const dump::Code& code, const dump::Thread& thread) {

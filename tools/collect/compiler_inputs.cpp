@@ -5,6 +5,7 @@
 #include <filesystem>
 
 #include "collect/jit_cache.hpp"
+#include "collect/native/demangle.hpp"
 #include "collect/native/lineage.hpp"
 #include "collect/native/memory.hpp"
 #include "collect/program_facts.hpp"
@@ -25,7 +26,7 @@ std::string first_kernel(std::string_view ptx) {
   const std::size_t at = ptx.find(directive);
   if (at == std::string_view::npos || ptx.find(".target ") > at) return "";
   const std::string_view rest = native::trim(ptx.substr(at + directive.size(), longest_name));
-  return std::string(rest.substr(0, rest.find_first_of("( \t\r\n")));
+  return native::demangle(rest.substr(0, rest.find_first_of("( \t\r\n")));
 }
 
 dump::Source source_of(std::string name, std::string_view content) {

@@ -32,8 +32,9 @@ void carry_history(const dump::Dump& earlier, dump::Dump& fresh) {
   native::CodeTable table(fresh.code);
   for (dump::Compilation& compilation : fresh.compilations) {
     const auto same = std::ranges::find_if(earlier.compilations, [&](const dump::Compilation& other) {
-      return other.pid == compilation.pid && other.thread == compilation.thread && other.name == compilation.name &&
-             (other.began_at == compilation.began_at || other.pid != fresh.process.pid);
+      const bool same_call = other.thread == compilation.thread && other.began_at == compilation.began_at;
+      return other.pid == compilation.pid && other.name == compilation.name &&
+             (same_call || other.compiler == dump::Compiler::program);
     });
     if (same == earlier.compilations.end()) continue;
     std::vector<dump::Glimpse> glimpses = same->glimpses;

@@ -66,11 +66,19 @@ bool is_under_triton(const Dump& dump, const Compilation& compilation) {
          (compilation.pid == dump.process.pid && !dump.process.command.empty() && names_triton(dump.process.command.front()));
 }
 
+// nvcc gives its stages temporary files, and tells some of them the user's own.
+std::string input_text(const Compilation& compilation) {
+  const auto& options = compilation.options;
+  const auto original = std::ranges::find(options, "--orig_src_file_name");
+  if (options.end() - original > 1) return " " + dump::file_name(original[1]);
+  if (!compilation.input) return "";
+  const dump::Source& input = *compilation.input;
+  if (!input.kernel.empty()) return " kernel " + dump::short_name(input.kernel);
+  return " " + (input.name.empty() ? dump::bytes_text(input.bytes) + " of code" : dump::file_name(input.name));
+}
+
 std::string subject_of(const Dump& dump, const Compilation& compilation, const std::string& culprit) {
-  const std::string input = !compilation.input                 ? ""
-                            : !compilation.input->kernel.empty() ? " kernel " + dump::short_name(compilation.input->kernel)
-                            : !compilation.input->name.empty()   ? " " + dump::file_name(compilation.input->name)
-                                                                 : " " + dump::bytes_text(compilation.input->bytes) + " of code";
+  const std::string input = input_text(compilation);
   if (compilation.compiler == Compiler::triton) return "Triton is compiling a kernel.";
   if (compilation.compiler == Compiler::ptx_jit)
     return fmt::format("The driver is compiling{} from PTX, in {}.", input, culprit);

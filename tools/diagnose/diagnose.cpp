@@ -14,6 +14,7 @@
 #include "diagnose/wording.hpp"
 #include "dump/lookup.hpp"
 #include "dump/names.hpp"
+#include "record/compilers.hpp"
 
 namespace cuhang::diagnose {
 namespace {
@@ -118,8 +119,20 @@ Verdict without_stall(const Dump& dump) {
   return {dump::Kind::healthy, dump::State::ok, "", "Nothing is stuck in CUDA. " + work};
 }
 
+// A program often aborts over a fault, and is often killed for being stuck.
+Verdict judge_crash(const Dump& dump) {
+  Verdict verdict = crash(dump);
+  Dump before = dump;
+  before.crash.reset();
+  before.trigger = dump::Trigger::interrupt;
+  const Verdict earlier = diagnose(before);
+  if (earlier.state != dump::State::ok && !record::is_cuda_compiler(dump.process.name))
+    verdict.notes.push_back("Before that: " + earlier.summary);
+  return verdict;
+}
+
 Verdict from_host(const Dump& dump) {
-  if (dump.crash) return crash(dump);
+  if (dump.crash) return judge_crash(dump);
   if (auto fault = gpu_fault(dump)) return *fault;
   const std::optional<Verdict> failed = last_failed_call(dump);
   if (dump.trigger == dump::Trigger::failure && failed) return *failed;

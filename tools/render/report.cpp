@@ -36,6 +36,8 @@ std::string headline(const Dump& dump, const Verdict& verdict) {
     return title + (verdict.kind == dump::Kind::gpu_fault ? " had a fault on the GPU" : " lost work: a launch failed");
   if (verdict.state == dump::State::ok)
     return title + (verdict.kind == dump::Kind::healthy ? " is not stuck" : ": no verdict");
+  if (verdict.state == dump::State::slow && dump.process.state == dump::ProcessState::ended)
+    return fmt::format("{} had been at this for {} when it ended", title, time);
   if (verdict.state == dump::State::slow)
     return title + " is slow, not stuck" + (verdict.stuck_for == 0 ? "" : fmt::format(" ({} so far)", time));
   if (verdict.stuck_for == 0) return title + " is stuck";

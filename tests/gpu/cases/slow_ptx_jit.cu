@@ -1,6 +1,6 @@
 // Built for an older GPU only, so the driver compiles the PTX at the first launch, with its cache switched off.
 // expect: compiling cuLibraryGetKernel
-// build: -gencode=arch=compute_75,code=compute_75
+// build: -gencode arch=compute_75,code=compute_75
 // env: CUDA_CACHE_DISABLE=1
 // shows: built for compute_75
 // shows: CUDA_CACHE_DISABLE
@@ -15,8 +15,7 @@
 __global__ void mix(unsigned long long* v) {
   unsigned long long a = v[0];
   unsigned long long b = v[1];
-#pragma unroll
-  for (int i = 0; i < 300; ++i) asm volatile(TIMES_10(TIMES_10(STEP)) : "+l"(a), "+l"(b));
+  TIMES_10(TIMES_10(asm volatile(TIMES_10(TIMES_10(STEP STEP STEP)) : "+l"(a), "+l"(b));))
   v[0] = a + b;
 }
 
