@@ -338,7 +338,7 @@ struct Requests {
   std::uint32_t summons_heeded;
   std::uint64_t job_stall_left;  // The token of the last one that this process has had its part in.
   Nanoseconds next_job_look_at;  // At the job's folder, if the process is still quiet then.
-  std::uint32_t job_looks;       // Since it fell quiet.
+  std::uint32_t is_slow;         // The verdict on the present stall, of the process or of its job.
 };
 
 // Who started the process. The variables are read again when it first joins a communicator.

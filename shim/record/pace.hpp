@@ -17,6 +17,9 @@ inline constexpr Nanoseconds early_look = 2 * second;
 // A kernel that has run for this long is worth a word if the program exits without it.
 inline constexpr Nanoseconds long_unfinished = second;
 
+// A rank whose GPU has finished nothing for this long begins to look whether its job has stalled on another host.
+constexpr Nanoseconds quiet_time(Nanoseconds timeout) { return std::min(timeout, 30 * second); }
+
 // A watchdog that has been silent for longer was stopped or frozen with its process.
 constexpr Nanoseconds longest_silence(Nanoseconds timeout) {
   return tick(timeout) + (timeout == 0 ? second : std::clamp(timeout / 2, 100 * millisecond, second));

@@ -19,7 +19,8 @@ Text tidy(Text text) {
   constexpr Text blanks = " \t\r\n";
   while (!text.empty() && blanks.find(text.front()) != Text::npos) text.remove_prefix(1);
   while (!text.empty() && blanks.find(text.back()) != Text::npos) text.remove_suffix(1);
-  const bool quoted = text.size() >= 2 && text.front() == text.back() && (text.front() == '"' || text.front() == '\'');
+  const bool quoted = text.size() >= 2 && (text.front() == '"' || text.front() == '\'') &&
+                      text.find(text.front(), 1) == text.size() - 1;
   return quoted ? tidy({text.data() + 1, text.size() - 2}) : text;
 }
 
@@ -83,8 +84,9 @@ bool set_directory(Settings& settings, Text value, const Surroundings& surroundi
   return join(settings.directory, surroundings.working_directory, "/", value);
 }
 
-bool set_ignored(Settings& settings, Text value, const Surroundings& /*unused*/) {
-  return join(settings.ignore_kernels, value);
+template <auto field>
+bool set_text(Settings& settings, Text value, const Surroundings& /*unused*/) {
+  return join(settings.*field, value);
 }
 
 bool set_log_level(Settings& settings, Text value, const Surroundings& /*unused*/) {
@@ -106,12 +108,14 @@ struct Variable {
 };
 
 constexpr const char* a_time = "a time such as 30, 1.5s, 500ms or 5m";
-constexpr std::array<Variable, 7> variables = {{
+constexpr std::array<Variable, 9> variables = {{
     {"CUHANG_TIMEOUT", a_time, set_duration<&Settings::timeout>},
     {"CUHANG_KILL_AFTER", a_time, set_duration<&Settings::kill_after>},
     {"CUHANG_IDLE_TIMEOUT", a_time, set_duration<&Settings::idle_timeout>},
     {"CUHANG_DIR", "a path shorter than 4096 bytes", set_directory},
-    {"CUHANG_IGNORE_KERNELS", "a list shorter than 4096 bytes", set_ignored},
+    {"CUHANG_IGNORE_KERNELS", "a list shorter than 4096 bytes", set_text<&Settings::ignore_kernels>},
+    {"CUHANG_ON_DUMP", "a command shorter than 2048 bytes", set_text<&Settings::on_dump>},
+    {"CUHANG_TERMINATION_LOG", "a path shorter than 512 bytes", set_text<&Settings::termination_log>},
     {"CUHANG_GPU_DUMP", "off, attach or core", set_gpu_dump},
     {"CUHANG_LOG", "debug, info, warn, error or off", set_log_level},
 }};
@@ -198,6 +202,8 @@ void read_settings(Settings& settings, const Surroundings& surroundings, void (*
   settings = {.timeout = (surroundings.on_terminal ? 5 : 60) * second, .log_level = LogLevel::warn};
   set_directory(settings, "cuhang-dumps", surroundings);
   for (const auto* variable = surroundings.environment; *variable != nullptr; ++variable) {
+    if (Text(*variable).starts_with("KUBERNETES_SERVICE_HOST=") && settings.termination_log[0] == '\0')
+      join(settings.termination_log, "/dev/termination-log");
     if (strncasecmp(*variable, prefix.data(), prefix.size()) != 0) continue;
     const bool from_run = std::strncmp(*variable, "CUHANG_RUN=", sizeof "CUHANG_RUN") == 0;
     settings.under_run = settings.under_run || from_run;

@@ -22,8 +22,11 @@ bool has_old_wait(const Record& record, Nanoseconds now, Nanoseconds age) {
   const auto is_old = [&](const record::Capture& capture) {
     return load(capture.thread) > 0 && now - load(capture.added_at) >= age;
   };
+  const record::Background& background = record.ranks.background;
+  const bool polls_in_vain = load(background.since) != 0 && load(background.polled_at) - load(background.since) >= age;
   return now - record.header.pulse.resumed_at >= age &&
-         (std::ranges::any_of(std::span(record.threads).first(load(record.header.threads_used)), in_old_call) ||
+         (polls_in_vain ||
+          std::ranges::any_of(std::span(record.threads).first(load(record.header.threads_used)), in_old_call) ||
           std::ranges::any_of(record.captures, is_old) || has_old_work(record, age));
 }
 
@@ -59,6 +62,10 @@ bool is_suspect(const Record& record, Nanoseconds now) {
   const bool may_look = now >= load(requests.next_look_at);
   if (may_look && settings.idle_timeout != 0 && nothing_has_finished(record, now, settings.idle_timeout)) return true;
   if (settings.timeout == 0) return false;
+  if (load(requests.summons) != load(requests.summons_heeded)) return true;
+  if (load(record.launcher.has_variables) != 0 && now >= load(requests.next_job_look_at) &&
+      nothing_has_finished(record, now, record::quiet_time(settings.timeout)))
+    return true;
   if (load(record.crash.signal) != 0) return load(record.crash.reported) == 0;
   if (record.header.is_compiler) return may_look && now - record.header.pulse.resumed_at >= settings.timeout;
   return load(record.header.failures_used) > load(requests.failures_handled) ||

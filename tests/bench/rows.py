@@ -15,7 +15,7 @@ BOTH_PEERS = (CUPTI, EVENTS)
 ALL_CPUS = 0
 
 CALLS = ("copy", "memset", "event_record", "wait_event", "stream_sync", "launch_and_sync")
-CALLS += ("malloc_free", "malloc_async", "graph_launch")
+CALLS += ("malloc_free", "malloc_async", "graph_launch", "graph_launch_1000", "graph_update_1000")
 QUERIES = ("event_query", "stream_query", "get_device")
 OVERLAPS = ("streams", "copies", "dependent")
 
@@ -87,6 +87,7 @@ def shape_rows() -> list[Row]:
 def torch_rows() -> list[Row]:
     return [
         Row("torch.launch", "launch", part_of_cupti(3)),
+        Row("torch.all_reduce", "all_reduce", part_of_cupti(3)),
         Row("torch.launch_bound", "launch_bound", percent(4)),
         Row("torch.training", "training", percent(0.5)),
         Row("torch.decoding", "decoding", percent(0.5)),

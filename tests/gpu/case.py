@@ -10,6 +10,9 @@
     warps: N TEXT                  N warps, or `some`, have a frame at the case's line that holds the text
     says: TEXT                     text in the verdict's summary
     exits: STATUS                  it is reported and then ends by itself, with this status, instead of hanging
+    state: STATE                   the verdict's state
+    ranks: N                       it is a job, run under torchrun
+    processes: N                   it is a job that starts its own
     env: NAME=VALUE...             added to its environment
     build: FLAG...                 for nvcc
     sources: FILE...               further translation units, relative to the case
@@ -21,6 +24,7 @@ A case may also skip itself, by printing why and exiting with status 77.
 
 import importlib.util
 import re
+import socket
 import sys
 from dataclasses import dataclass
 from pathlib import Path
@@ -60,6 +64,10 @@ class Case:
         return next(map(int, self.words("exits")), None)
 
     @property
+    def processes(self) -> int:
+        return next(map(int, self.words("ranks") + self.words("processes")), 1)
+
+    @property
     def environment(self) -> dict[str, str]:
         return dict(setting.split("=", 1) for setting in self.words("env"))
 
@@ -76,6 +84,11 @@ class Case:
 
     def build(self, folder: Path) -> list[str]:
         """Returns the command that runs it."""
+        if ranks := self.words("ranks"):
+            with socket.create_server(("127.0.0.1", 0)) as free:
+                meeting = ["--master-addr", "127.0.0.1", "--master-port", str(free.getsockname()[1])]
+            torchrun = [sys.executable, "-m", "torch.distributed.run", *meeting]
+            return [*torchrun, "--nproc-per-node", *ranks, str(self.source)]
         if self.is_python:
             return [sys.executable, str(self.source)]
         flags = self.words("build")

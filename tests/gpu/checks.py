@@ -10,7 +10,7 @@ from typing import Any
 import machine
 from case import Case
 
-SETUP_KEYS = ("build", "env", "exits", "inside", "needs", "sources")
+SETUP_KEYS = ("build", "env", "exits", "inside", "needs", "processes", "ranks", "sources")
 PROGRESS = {"finished": ("finished",), "stuck": ("started", "first"), "queued": ("queued",)}
 
 
@@ -25,13 +25,19 @@ def names(text: str, name: str) -> bool:
     return re.search(rf"(?<!\w){re.escape(name)}(?!\w)", text) is not None
 
 
-def check_expect(_: Case, value: str, evidence: Evidence) -> Iterator[str]:
+def check_expect(case: Case, value: str, evidence: Evidence) -> Iterator[str]:
     kind, culprit = value.split(maxsplit=1)
-    for source, verdict in (("show", evidence.verdict), ("dump", evidence.dump.get("verdict", {}))):
+    stored = [("dump", evidence.dump.get("verdict", {}))] if case.processes == 1 else []
+    for source, verdict in [("show", evidence.verdict), *stored]:
         if verdict.get("kind") != kind or not names(verdict.get("culprit") or "", culprit):
             yield f"{source} says {verdict.get('kind')} {verdict.get('culprit')}, not {value}"
-    if not names(evidence.report, culprit):
+    if not names(evidence.report.replace("Rank ", "rank "), culprit):
         yield f"the report does not name {culprit}"
+
+
+def check_state(_: Case, value: str, evidence: Evidence) -> Iterator[str]:
+    if evidence.verdict.get("state") != value:
+        yield f"the state is {evidence.verdict.get('state')}, not {value}"
 
 
 def check_not(_: Case, value: str, evidence: Evidence) -> Iterator[str]:
@@ -104,6 +110,7 @@ CHECKS = {
     "warps": check_warps,
     "says": check_says,
     "expect": check_expect,
+    "state": check_state,
     "not": check_not,
     "shows": check_shows,
     "shows-line": check_shows_line,

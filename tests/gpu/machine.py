@@ -75,7 +75,7 @@ def records(pid: int) -> set[str]:
 def end(child: subprocess.Popen[bytes]) -> None:
     """Kills a child that leads its own session, with all that it started, and removes the records they leave."""
     family = descendants(child.pid) if child.poll() is None else []
-    leftovers = records(child.pid) if family else set()
+    leftovers = {path for pid in family for path in records(pid)}
     for pid in [*family, -child.pid]:
         with contextlib.suppress(ProcessLookupError):
             os.kill(pid, signal.SIGKILL)

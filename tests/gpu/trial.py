@@ -81,7 +81,7 @@ class Trial:
     def follow_healthy(self, child: subprocess.Popen[bytes]) -> Outcome:
         deadline, watched = time.monotonic() + 150, False
         while not self.dumps() and self.goes_on(child, deadline, 0.02):
-            watched = watched or bool(machine.records(child.pid))
+            watched = watched or any(map(machine.records, machine.descendants(child.pid)))
         if self.dumps():
             time.sleep(1)  # The report follows the dump.
             return FAILED, "a healthy program was dumped"
@@ -122,7 +122,7 @@ class Trial:
 
     def examine(self) -> list[str]:
         dumps = self.dumps()
-        if len(dumps) != 1:
+        if len(dumps) != self.case.processes:
             return [f"{len(dumps)} dumps of one stall"]
         show = [self.build / "cuhang", "show", "--json", self.folder / "dumps"]
         shown = subprocess.run(show, capture_output=True, text=True, errors="replace", timeout=30)

@@ -108,6 +108,22 @@ def test_runtime_calls_name_the_versions_that_export_them(toolkit: Toolkit) -> N
     assert toolkit.version not in COMPLETE or claimed - exported == set()
 
 
+def test_nccl_calls_and_numbers_are_as_declared(toolkit: Toolkit) -> None:
+    if not toolkit.has("nccl.h"):
+        pytest.skip("NCCL's header is not beside this toolkit's")
+    declared = set(re.findall(r"ncclResult_t\s+(nccl\w+)\(", toolkit.compile("#include <nccl.h>", "-E", "-P")))
+    claims = signature_claims(read_table(ROOT / "shim/hooks/nccl.table").calls, declared)
+    claims += ["nccl::in_progress == ncclInProgress", "nccl::no_color == NCCL_SPLIT_NOCOLOR"]
+    claims += ["nccl::id_bytes == sizeof(ncclUniqueId)"]
+    reader = (ROOT / "tools/collect/exchange_reader.cpp").read_text()
+    for table in ("types", "reductions", "errors"):
+        words = re.findall(r'"(\w*)"', re.findall(rf"{table} =\s+in_order\((.*?)\);", reader, re.S)[0])
+        names = {n: word if table == "errors" else f"nccl{word.capitalize()}" for n, word in enumerate(words) if word}
+        claims += [f"{name.replace('ncclCustom', 'ncclNumOps')} == {number}" for number, name in names.items()]
+    prelude = '#include <nccl.h>\n#include "hooks/nccl_calls.hpp"\nusing namespace cuhang::hooks;'
+    toolkit.check(prelude + SIGNATURE, claims)
+
+
 def test_the_newest_toolkit_has_every_listed_driver_call(toolkit: Toolkit) -> None:
     if toolkit.version < NEWEST:
         pytest.skip(f"only the headers of CUDA {NEWEST} or later declare every call in the table")

@@ -5,7 +5,9 @@
 
 #include <csignal>
 
+#include "cli/attaching.hpp"
 #include "cli/confines.hpp"
+#include "cli/gpu_core.hpp"
 #include "cli/log.hpp"
 #include "cli/occasions.hpp"
 #include "cli/stall_keeper.hpp"
@@ -30,6 +32,7 @@ class Collector {
 
   void run() {
     for (bool last_look = false; look(last_look) && !last_look;) last_look = is_over();
+    if (keeper_) keeper_->part();
     if (is_exiting()) report_abandoned_work(read(), pid_);
   }
 
@@ -50,7 +53,13 @@ class Collector {
 
   // Returns whether to look again.
   bool look(bool is_last) {
+    if (is_core_pending(record_.live())) report_core(record_.live(), read(), pid_);
+    if (record::load(record_.live().core.stage) == record::CoreStage::reported) return false;
     report_failures();
+    if (!is_last && is_held_by_debugger(pid_)) {
+      record::store(header_.pulse.resumed_at, record::now());
+      return rest(record::tick(settings_.timeout));
+    }
     Reading reading = read();
     if (has_crashed()) {
       if (!is_last) report_crash(record_.live(), std::move(reading), pid_);
@@ -58,19 +67,31 @@ class Collector {
     }
     collect::leave_to_steps(reading.dump, pid_);
     const dump::Dump& dump = reading.dump;
+    const bool has_stalled = keeper_ && keeper_->has_stalled();
     // Being stopped restarts the clock, but does not end a stall.
-    const auto assessment = diagnose::assess(dump, dump.settings.timeout, keeper_ ? 0 : dump.process.resumed_at);
+    const auto assessment = diagnose::assess(dump, dump.settings.timeout, has_stalled ? 0 : dump.process.resumed_at);
     record::store(requests_.followed_at, assessment.stalls.empty() ? 0 : record::now());
     if (assessment.stalls.empty()) {
-      if (keeper_) keeper_->recover(dump.taken_at);
+      if (has_stalled) keeper_->recover(dump.taken_at);
+      if (has_stalled) keeper_.reset();
+      if (!is_last && follows_job(reading)) return rest(2 * record::tick(settings_.timeout));
       keeper_.reset();
       return stand_by(std::move(reading), assessment.next_due - dump.taken_at, is_last);
     }
     if (is_last) return false;
     if (!keeper_ && header_.is_compiler) speak_past_parents(pid_);
-    if (!keeper_) keeper_.emplace(record_.live(), pid_);
-    if (keeper_->observe(std::move(reading)) == StallKeeper::Outcome::end_process) return end_process();
+    if (!keeper_) keeper_.emplace(record_.live(), pid_, JobStall::begin(record_.live()));
+    const StallKeeper::Outcome outcome = keeper_->observe(std::move(reading));
+    if (outcome == StallKeeper::Outcome::end_process) return end_process();
+    if (outcome == StallKeeper::Outcome::start_over) keeper_.reset();
     return rest(2 * record::tick(settings_.timeout));
+  }
+
+  bool follows_job(const Reading& reading) {
+    const double quiet = reading.dump.taken_at - reading.dump.process.worked_at;
+    if (auto job = keeper_ ? std::nullopt : JobStall::answer(record_.live(), quiet))
+      keeper_.emplace(record_.live(), pid_, std::move(job));
+    return keeper_ && keeper_->follow(reading);
   }
 
   // There is no stall yet. It stays while one is near, or while a wait is old enough to be worth a word at Ctrl-C.

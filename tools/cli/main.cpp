@@ -50,6 +50,7 @@ CLI::App* add_run(CLI::App& app, Options& options) {
   setting("--idle-timeout", "CUHANG_IDLE_TIMEOUT", "TIME", "Also report when the GPU is given nothing for this long")
       ->check(is_time);
   setting("-d,--dir", "CUHANG_DIR", "FOLDER", "Where dumps go");
+  setting("--on-dump", "CUHANG_ON_DUMP", "COMMAND", "Run this with the path of a dump that is stuck or failed");
   setting("--ignore-kernels", "CUHANG_IGNORE_KERNELS", "PATTERNS", "Kernels that are meant to run for ever");
   setting("--gpu-dump", "CUHANG_GPU_DUMP", "WAY", "Find a stuck kernel's line: attach, or core, which ends the program")
       ->check([](const std::string& text) {
@@ -64,7 +65,8 @@ CLI::App* add_run(CLI::App& app, Options& options) {
 CLI::App* add_redact(CLI::App& app, Options& options) {
   CLI::App* verb = app.add_subcommand("redact", "Make a copy of a dump that is safe to post");
   verb->add_option("DUMP", options.original, "A dump, or a folder with those of a job")->required();
-  verb->add_option("-o,--output", options.output, "Where to write, instead of cuhang-redacted.json or cuhang-redacted/")->type_name("PATH");
+  verb->add_option("-o,--output", options.output, "Where to write, instead of cuhang-redacted.json or cuhang-redacted/")
+      ->type_name("PATH");
   verb->add_flag("--key", options.show_key, "Also print what each alias stands for. Keep that to yourself");
   return verb;
 }

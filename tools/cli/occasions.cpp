@@ -2,11 +2,12 @@
 
 #include <fmt/format.h>
 
+#include "cli/alerts.hpp"
 #include "cli/log.hpp"
 #include "cli/output.hpp"
 #include "cli/shelf.hpp"
+#include "cli/taking.hpp"
 #include "collect/crash.hpp"
-#include "collect/stacks.hpp"
 #include "collect/surroundings.hpp"
 #include "diagnose/diagnose.hpp"
 #include "diagnose/wording.hpp"
@@ -19,12 +20,6 @@ namespace {
 
 constexpr std::uint32_t most_failures_told = 3;
 
-dump::Dump complete(collect::Reading reading, dump::Trigger trigger, pid_t pid) {
-  reading.dump.trigger = trigger;
-  collect::add_surroundings(reading.dump, pid);
-  return collect::with_stacks(std::move(reading), pid);
-}
-
 void save_and_tell(const record::Record& record, const dump::Dump& dump, const dump::Verdict& verdict,
                    const std::string& label, pid_t pid) {
   std::filesystem::path path;
@@ -36,13 +31,14 @@ void save_and_tell(const record::Record& record, const dump::Dump& dump, const d
   }
   const auto footer = footer_for(dump, verdict, path, 0, collect::variable_of(pid, "PATH"), render::Detail::brief);
   announce(LogLevel::error, render::report(dump, verdict, render::Detail::brief, footer));
+  if (verdict.state != dump::State::slow) run_on_dump(record.settings, path, pid);
 }
 
 }  // namespace
 
 void report_failure(record::Record& record, collect::Reading reading, std::size_t index, pid_t pid) {
   reading.dump.failures.resize(index + 1);
-  const dump::Dump dump = complete(std::move(reading), dump::Trigger::failure, pid);
+  const dump::Dump dump = complete(std::move(reading), pid, dump::Trigger::failure);
   const dump::Verdict verdict = diagnose::diagnose(dump);
   if (verdict.failure != index) return;
   const std::uint32_t number = record::add(record.header.requests.failures_told, 1);
@@ -55,7 +51,7 @@ void report_failure(record::Record& record, collect::Reading reading, std::size_
 
 void report_crash(record::Record& record, collect::Reading reading, pid_t pid) {
   collect::add_crash(reading, record.crash, pid);
-  const dump::Dump dump = complete(std::move(reading), dump::Trigger::failure, pid);
+  const dump::Dump dump = complete(std::move(reading), pid, dump::Trigger::failure);
   save_and_tell(record, dump, diagnose::diagnose(dump), "crash", pid);
   record::store(record.crash.reported, 1);
 }
@@ -67,7 +63,7 @@ void report_interruption(record::Record& record, collect::Reading reading, pid_t
   if (diagnose::diagnose(reading.dump).state != dump::State::stuck ||
       std::atomic_ref(requests.reported).exchange(1) != 0)
     return;
-  const dump::Dump dump = complete(std::move(reading), dump::Trigger::interrupt, pid);
+  const dump::Dump dump = complete(std::move(reading), pid, dump::Trigger::interrupt);
   save_and_tell(record, dump, diagnose::diagnose(dump), "interrupted", pid);
 }
 

@@ -6,6 +6,7 @@
 
 #include <csignal>
 
+#include "cli/alerts.hpp"
 #include "cli/log.hpp"
 #include "cli/output.hpp"
 #include "cli/taking.hpp"
@@ -39,6 +40,7 @@ void tell(const Taken& taken, const dump::Verdict& verdict, const char* occasion
   }
   const auto footer = footer_for(taken.dump, verdict, path, 0, own_variable("PATH"), render::Detail::brief);
   announce(LogLevel::error, render::report(taken.dump, verdict, render::Detail::brief, footer));
+  if (verdict.state != dump::State::slow) run_on_dump(settings, path, 0);
 }
 
 bool was_reported(const RecordMapping& record) { return record::load(record.live().header.requests.reported) != 0; }

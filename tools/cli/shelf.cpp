@@ -52,16 +52,30 @@ fs::path Shelf::fallback_directory(const std::string& temporary) {
   return fs::path(usable ? temporary : "/tmp") / fmt::format("cuhang-dumps-{}", geteuid());
 }
 
+std::string Shelf::folder_of(const dump::Job& job) {
+  return "job-" + tame(job.id) + (job.restart == 0 ? "" : fmt::format("-restart{}", job.restart));
+}
+
+std::string Shelf::name_in_job(const dump::Dump& dump) {
+  const std::string rank = dump.job && dump.job->rank ? fmt::format("rank{}-", *dump.job->rank) : "";
+  return fmt::format("{}{}-{}", rank, tame(dump.process.host), dump.process.pid);
+}
+
+void Shelf::make_job_folder(const fs::path& folder) {
+  const fs::path directory = folder.parent_path();
+  std::error_code failure;
+  if (directory.filename() == fallback_directory("").filename()) make_private_folder(directory, false);
+  if (fs::create_directories(directory, failure); failure)
+    fail_with_errno("cannot make " + directory.string(), failure.value());
+  // File systems that map every user to one, as some network mounts do, report another owner for all.
+  make_private_folder(folder,
+                      (fs::status(directory, failure).permissions() & fs::perms::sticky_bit) == fs::perms::none);
+}
+
 fs::path Shelf::put(const dump::Dump& dump, const dump::Verdict& verdict, const std::string& label) {
   fs::path path = directory_ / place_of(dump, label);
   try {
-    std::error_code failure;
-    if (directory_ == fallback_) make_private_folder(directory_, false);
-    if (fs::create_directories(directory_, failure); failure)
-      fail_with_errno("cannot make " + directory_.string(), failure.value());
-    // File systems that map every user to one, as some network mounts do, report another owner for all.
-    make_private_folder(path.parent_path(),
-                        (fs::status(directory_, failure).permissions() & fs::perms::sticky_bit) == fs::perms::none);
+    make_job_folder(path.parent_path());
     dump::save(path, dump, verdict);
     return path;
   } catch (const Error& error) {

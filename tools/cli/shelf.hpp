@@ -19,6 +19,13 @@ class Shelf {
 
   void discard(const dump::Dump& dump, const std::string& label) const;
 
+  // "job-88213.0-restart1", and "rank3-node7-4121".
+  static std::string folder_of(const dump::Job& job);
+  static std::string name_in_job(const dump::Dump& dump);
+
+  // With the folders above it. Throws an Error.
+  static void make_job_folder(const std::filesystem::path& folder);
+
   static std::filesystem::path fallback_directory(const std::string& temporary);
 
  private:

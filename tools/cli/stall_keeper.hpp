@@ -1,49 +1,55 @@
-// One stall's dump and messages, from its first sighting to its end.
+// One stall's dump, from its first sighting to its end. The stall is the process's own, or that of another in its job.
 #pragma once
 
+#include "cli/job_stall.hpp"
 #include "cli/shelf.hpp"
 #include "cli/stall_inside.hpp"
+#include "cli/teller.hpp"
 #include "collect/reading.hpp"
-#include "collect/record_mapping.hpp"
 
 namespace cuhang::cli {
 
 class StallKeeper {
  public:
-  enum class Outcome { go_on, end_process };
+  enum class Outcome { go_on, start_over, end_process };
 
-  StallKeeper(record::Record& record, pid_t pid);
+  StallKeeper(record::Record& record, pid_t pid, std::optional<JobStall> job);
+
+  [[nodiscard]] bool has_stalled() const { return has_stalled_; }
 
   // Saves and reports when the stall is new or has changed, and saves again at growing intervals.
   Outcome observe(collect::Reading reading);
 
+  // The same for a process that has not stalled itself. Returns whether the job's stall goes on.
+  bool follow(const collect::Reading& reading);
+
   // A stall that was only ever slow leaves no file.
   void recover(double time);
 
- private:
-  void refresh(collect::Reading reading);
-  void save(const dump::Dump& dump);
-  [[nodiscard]] bool is_worth_telling(double stuck_for) const;
-  void tell(pid_t pid_to_attach_to);
-  bool look_inside(bool fatal);  // Returns whether that has put an end to the process's GPU work.
-  void tell_calmly();
-  void forget_slowness(double lasted);
+  // The process is ending, and the stall has not.
+  void part();
 
-  record::Requests& requests_;
+ private:
+  void refresh(collect::Reading reading, pid_t pid_to_attach_to);
+  void save(dump::Dump& dump, bool is_whole = true);
+  [[nodiscard]] Story own_story(pid_t pid_to_attach_to) const;
+  void hear_of_job(bool now);
+  bool look_inside(bool fatal);  // Returns whether that has put an end to the process's GPU work.
+
   pid_t pid_;
-  std::uint32_t number_;
+  Teller teller_;
+  std::optional<JobStall> job_;
   Shelf shelf_;
   StallInside inside_;
   std::filesystem::path path_;
   std::optional<dump::Dump> dump_;
-  std::string subject_;  // What the record alone blamed at the last refresh.
-  std::string told_;     // What the last report blamed.
-  unsigned reports_ = 0;
+  std::optional<dump::Usage> first_usage_;  // Of a follower, before its first dump.
+  std::string subject_;                     // What the record alone blamed at the last refresh.
   double refresh_at_ = 0;
   double interval_ = 0;
-  bool is_slow_ = false;
-  bool was_stuck_ = false;  // At any refresh.
-  bool told_calmly_ = false;
+  double stuck_for_ = 0;
+  bool has_stalled_ = false;
+  bool is_fatal_ = false;
   bool had_waiters_ = false;
   bool save_failed_ = false;
 };

@@ -6,6 +6,7 @@
 
 #include "cli/output.hpp"
 #include "cli/shelf.hpp"
+#include "cli/visit.hpp"
 #include "collect/native/maps.hpp"
 #include "collect/native/process.hpp"
 #include "collect/stacks.hpp"
@@ -17,32 +18,6 @@ namespace {
 
 using collect::RecordMapping;
 
-// Asks the shim to bring the record up to date and to let this process trace it, for as long as this lasts.
-class Visit {
- public:
-  Visit(record::Header& header, bool can_answer) : requests_(header.requests) {
-    record::store(requests_.visitor, getpid());
-    requests_.doorbell.ring();
-    const auto admitted = [&] { return record::load(header.pulse.admitted) == getpid(); };
-    if (can_answer) record::wait_until(admitted, record::second, 200 * record::microsecond);
-  }
-  ~Visit() {
-    record::store(requests_.visitor, 0);
-    requests_.doorbell.ring();
-  }
-  Visit(const Visit&) = delete;
-  Visit& operator=(const Visit&) = delete;
-
- private:
-  record::Requests& requests_;
-};
-
-dump::Dump take(collect::Reading reading, pid_t live_pid, dump::Trigger trigger) {
-  reading.dump.trigger = trigger;
-  collect::add_surroundings(reading.dump, live_pid);
-  return collect::with_stacks(std::move(reading), live_pid);
-}
-
 dump::Dump take_unrecorded(pid_t pid, const std::string& why, dump::Trigger trigger) {
   if (!collect::native::Descriptor(open(collect::native::proc_path(pid, "maps").c_str(), O_RDONLY | O_CLOEXEC))) {
     fail_with_errno(fmt::format("cannot look into process {}; be its user, or root", pid));
@@ -50,10 +25,16 @@ dump::Dump take_unrecorded(pid_t pid, const std::string& why, dump::Trigger trig
   collect::Reading reading{collect::blank_dump(), {}};
   reading.dump.process.pid = pid;
   reading.dump.gaps.push_back("There is no record of its CUDA calls: " + why + ".");
-  return take(std::move(reading), pid, trigger);
+  return complete(std::move(reading), pid, trigger);
 }
 
 }  // namespace
+
+dump::Dump complete(collect::Reading reading, pid_t live_pid, dump::Trigger trigger) {
+  reading.dump.trigger = trigger;
+  collect::add_surroundings(reading.dump, live_pid);
+  return collect::with_stacks(std::move(reading), live_pid);
+}
 
 Taken take_live(pid_t pid, dump::Trigger trigger) {
   std::optional<RecordMapping> record;
@@ -69,9 +50,9 @@ Taken take_live(pid_t pid, dump::Trigger trigger) {
     const char* why = preloaded ? "it has made no such call yet" : "it was started without libcuhang.so";
     return {take_unrecorded(pid, why, trigger), {}};
   }
-  const Visit visit(record->live().header, collect::native::process_state(pid) == dump::ProcessState::running);
+  const Visit visit(&record->live(), pid);
   const auto copy = record->copy();
-  return {take(collect::read_record(*copy, record::now()), pid, trigger), std::move(record)};
+  return {complete(collect::read_record(*copy, record::now()), pid, trigger), std::move(record)};
 }
 
 collect::Reading read_leftover(const RecordMapping& record) {
@@ -82,7 +63,7 @@ collect::Reading read_leftover(const RecordMapping& record) {
 Taken take_dead(RecordMapping record, dump::Trigger trigger) {
   collect::Reading reading = read_leftover(record);
   if (record.live().header.is_compiler) reading.dump.crash.emplace();  // Every exit of a compiler removes its record.
-  return {take(std::move(reading), 0, trigger), std::move(record)};
+  return {complete(std::move(reading), 0, trigger), std::move(record)};
 }
 
 std::filesystem::path shelve(const Taken& taken, const dump::Verdict& verdict, const std::string& occasion,

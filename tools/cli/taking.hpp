@@ -18,6 +18,9 @@ struct Taken {
   std::optional<collect::RecordMapping> record;
 };
 
+// Adds all that the record does not hold. `live_pid` is zero if the process has ended.
+dump::Dump complete(collect::Reading reading, pid_t live_pid, dump::Trigger trigger);
+
 Taken take_live(pid_t pid, dump::Trigger trigger);
 
 // Of the record that a process has left.

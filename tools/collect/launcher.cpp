@@ -119,7 +119,7 @@ std::optional<Placement> placement_from(std::string_view block, const std::strin
 
 std::optional<Placement> placement_of(const record::Record& record) {
   const record::Launcher& launcher = record.launcher;
-  if (launcher.has_variables == 0) return std::nullopt;
+  if (launcher.has_variables == 0 || record.header.is_compiler) return std::nullopt;
   return placement_from({launcher.variables.data(), launcher.variables.size()}, host_name(), launcher.parent);
 }
 

@@ -18,17 +18,8 @@ namespace cuhang::collect {
 namespace {
 
 namespace fs = std::filesystem;
+using native::entries_of;
 using record::Record;
-
-std::vector<fs::path> entries_of(const fs::path& folder) {
-  std::vector<fs::path> paths;
-  std::error_code failure;
-  for (fs::directory_iterator entry(folder, failure); !failure && entry != fs::directory_iterator();
-       entry.increment(failure)) {
-    paths.push_back(entry->path());
-  }
-  return paths;
-}
 
 bool names_record(const std::string& path) {
   return path.starts_with(fmt::format("{}/{}", record::directory, record::name_prefix)) ||
@@ -104,6 +95,24 @@ std::optional<RecordMapping> RecordMapping::left_by(pid_t pid) {
     newest_time = file.st_ctime;
   }
   return newest ? std::optional(RecordMapping(newest.get(), newest_path)) : std::nullopt;
+}
+
+std::vector<RecordMapping> RecordMapping::all_named() {
+  std::vector<RecordMapping> all;
+  for (const fs::path& path : entries_of(record::directory)) {
+    const native::Descriptor descriptor = names_record(path) ? open_record(path, O_NOFOLLOW) : native::Descriptor();
+    struct stat file {};
+    if (fstat(descriptor.get(), &file) != 0 || !S_ISREG(file.st_mode) || file.st_uid != geteuid() ||
+        file.st_size != sizeof(Record))
+      continue;
+    const bool is_left_over = flock(descriptor.get(), LOCK_SH | LOCK_NB) == 0;
+    try {
+      all.emplace_back(descriptor.get(), is_left_over ? path.string() : "");
+    } catch (const Error&) {
+      continue;
+    }
+  }
+  return all;
 }
 
 // The order keeps the parts consistent in a busy process: every operation between a stream's `finished` and `queued`

@@ -6,6 +6,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "record/layout.hpp"
 
@@ -19,6 +20,10 @@ class RecordMapping {
   // Nothing if the process has none.
   static std::optional<RecordMapping> of_live(pid_t pid);
   static std::optional<RecordMapping> left_by(pid_t pid);
+
+  // This user's records of this release in shared memory, of live processes and of dead ones.
+  static std::vector<RecordMapping> all_named();
+  [[nodiscard]] bool is_left_over() const { return !path_.empty(); }
 
   // The program writes to it all the time, and may have scribbled on it.
   [[nodiscard]] record::Record& live() const { return *record_; }

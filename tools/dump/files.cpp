@@ -57,12 +57,13 @@ Head load_head(const fs::path& path) {
   }
 }
 
-void save(const fs::path& path, const Dump& dump, const Verdict& verdict) {
+void save(const fs::path& path, const Dump& dump, const Verdict& verdict) { save_text(path, to_json(dump, verdict)); }
+
+void save_text(const fs::path& path, const std::string& text) {
   std::error_code absent;
   if (const auto status = fs::symlink_status(path, absent); fs::exists(status) && !fs::is_regular_file(status)) {
     throw Error(fmt::format("cannot write {}: it is a link, a folder or a device, and not a file", path.string()));
   }
-  const std::string text = to_json(dump, verdict);
   std::string draft = path.parent_path() / ".cuhang-XXXXXX";
   const int descriptor = mkostemp(draft.data(), O_CLOEXEC);
   if (descriptor >= 0 && write_text(descriptor, text) && std::rename(draft.c_str(), path.c_str()) == 0) return;

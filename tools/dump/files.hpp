@@ -16,6 +16,9 @@ Head load_head(const std::filesystem::path& path);
 // The file appears whole or not at all, readable by its owner only. It is never written through a link.
 void save(const std::filesystem::path& path, const Dump& dump, const Verdict& verdict);
 
+// The same for any text.
+void save_text(const std::filesystem::path& path, const std::string& text);
+
 // The JSON files in a folder and below it, newest first.
 std::vector<std::filesystem::path> list(const std::filesystem::path& folder);
 

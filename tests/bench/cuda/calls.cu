@@ -62,17 +62,33 @@ Sampler pooled_allocation() {
   return timed(allocate_and_free_async)();
 }
 
-Sampler graph_launch() {
+struct Graph {
+  Stream stream;
+  std::shared_ptr<CUgraph_st> captured;
+  std::shared_ptr<CUgraphExec_st> replay;
+};
+
+Graph make_graph(int kernels) {
   const Stream stream = make_stream();
   cudaGraph_t graph;
   cudaGraphExec_t instance;
   check(cudaStreamBeginCapture(stream.get(), cudaStreamCaptureModeGlobal));
-  for (int i = 0; i < 8; ++i) launch_empty(stream.get());
+  for (int i = 0; i < kernels; ++i) launch_empty(stream.get());
   check(cudaStreamEndCapture(stream.get(), &graph));
   check(cudaGraphInstantiateWithFlags(&instance, graph, 0));
-  check(cudaGraphDestroy(graph));
-  return [stream, replay = std::shared_ptr<CUgraphExec_st>(instance, cudaGraphExecDestroy)] {
-    return host_time([&] { cudaGraphLaunch(replay.get(), stream.get()); }, 50);
+  return {stream, {graph, cudaGraphDestroy}, {instance, cudaGraphExecDestroy}};
+}
+
+Sampler graph_launch(int kernels, int launches) {
+  return [graph = make_graph(kernels), launches] {
+    return host_time([&] { cudaGraphLaunch(graph.replay.get(), graph.stream.get()); }, launches);
+  };
+}
+
+Sampler graph_update() {
+  return [graph = make_graph(1000)] {
+    cudaGraphExecUpdateResultInfo outcome;
+    return host_time([&] { check(cudaGraphExecUpdate(graph.replay.get(), graph.captured.get(), &outcome)); }, 3);
   };
 }
 
@@ -87,7 +103,9 @@ void add_call_rows(Rows& rows) {
   rows["launch_and_sync"] = timed(launch_and_sync, 50);
   rows["malloc_free"] = timed(allocate_and_free, 50);
   rows["malloc_async"] = pooled_allocation;
-  rows["graph_launch"] = graph_launch;
+  rows["graph_launch"] = [] { return graph_launch(8, 50); };
+  rows["graph_launch_1000"] = [] { return graph_launch(1000, 3); };
+  rows["graph_update_1000"] = graph_update;
   rows["event_query"] = timed(query_event);
   rows["stream_query"] = timed(query_stream);
   rows["get_device"] = timed(get_device, 2000);

@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable
 
 import torch
+import torch.distributed as dist
 from serving import Sampler, median_time, read_request, serve
 from torch import nn
 
@@ -27,6 +28,19 @@ def launch() -> Sampler:
             x.add_(1)
 
     return lambda: at_depth(30, lambda: median_time(batch, 15, torch.cuda.synchronize)) / 200
+
+
+def all_reduce() -> Sampler:
+    """With one rank, an average is the reduction for which NCCL still launches a kernel."""
+    if not dist.is_initialized():
+        dist.init_process_group("nccl", store=dist.HashStore(), rank=0, world_size=1)
+    x = torch.zeros(64, device=DEVICE)
+
+    def batch() -> None:
+        for _ in range(50):
+            dist.all_reduce(x, dist.ReduceOp.AVG)
+
+    return lambda: at_depth(30, lambda: median_time(batch, 15, torch.cuda.synchronize)) / 50
 
 
 def launch_bound() -> Sampler:
@@ -126,4 +140,4 @@ def longest_pause() -> Sampler:
 if __name__ == "__main__":
     torch.manual_seed(0)
     torch.ones(1, device=DEVICE).item()
-    serve(launch, launch_bound, training, decoding, hundred_threads, longest_pause)
+    serve(launch, all_reduce, launch_bound, training, decoding, hundred_threads, longest_pause)

@@ -60,6 +60,16 @@ std::string read_link(const std::string& path) {
   return std::filesystem::read_symlink(path, ignored).string();
 }
 
+std::vector<std::filesystem::path> entries_of(const std::filesystem::path& folder) {
+  std::vector<std::filesystem::path> paths;
+  std::error_code failure;
+  for (std::filesystem::directory_iterator entry(folder, failure);
+       !failure && entry != std::filesystem::directory_iterator(); entry.increment(failure)) {
+    paths.push_back(entry->path());
+  }
+  return paths;
+}
+
 std::string proc_path(pid_t pid, std::string_view entry) {
   return "/proc/" + std::to_string(pid) + "/" + std::string(entry);
 }

@@ -4,6 +4,7 @@
 #include <sys/types.h>
 
 #include <cstdint>
+#include <filesystem>
 #include <optional>
 #include <span>
 #include <string>
@@ -42,6 +43,9 @@ std::optional<std::string> read_regular_file(const std::string& path, std::size_
 // These give an empty string on failure.
 std::string read_proc_file(const std::string& path);
 std::string read_link(const std::string& path);
+
+// Empty on failure.
+std::vector<std::filesystem::path> entries_of(const std::filesystem::path& folder);
 
 std::string proc_path(pid_t pid, std::string_view entry);
 

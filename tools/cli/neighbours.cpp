@@ -1,0 +1,126 @@
+#include "cli/neighbours.hpp"
+
+#include <unistd.h>
+
+#include <set>
+
+#include "collect/native/family.hpp"
+#include "collect/native/files.hpp"
+#include "collect/native/process.hpp"
+#include "collect/reading.hpp"
+#include "collect/surroundings.hpp"
+#include "dump/error.hpp"
+
+namespace cuhang::cli {
+namespace {
+
+namespace native = collect::native;
+using collect::Placement;
+using collect::RecordMapping;
+
+constexpr std::size_t most_relatives = 512;
+
+bool is_same_job(const std::optional<Placement>& other, const Placement& own) {
+  return other && other->job.id == own.job.id && other->job.restart == own.job.restart;
+}
+
+class Search {
+ public:
+  Search(const record::Record& own, const Placement& placement) : own_(own), placement_(placement) {
+    ranks_.insert(placement.job.rank);
+    pids_.insert(own.header.pid);
+  }
+
+  Neighbours run() && {
+    std::vector<RecordMapping> left;
+    for (RecordMapping& record : RecordMapping::all_named()) {
+      record.is_left_over() ? left.push_back(std::move(record)) : consider_live(std::move(record));
+    }
+    // A record has no name where shared memory is short.
+    const auto relatives = native::list_descendants(own_.launcher.parent, most_relatives);
+    for (const dump::Child& relative : relatives) consider_relative(relative);
+    for (RecordMapping& record : left) consider_dead(std::move(record));
+    for (const dump::Child& relative : placement_.job.rank ? relatives : std::vector<dump::Child>())
+      consider_unrecorded(relative);
+    return std::move(found_);
+  }
+
+ private:
+  [[nodiscard]] bool shares_pids(const record::Record& other) const {
+    return other.launcher.pid_namespace == own_.launcher.pid_namespace;
+  }
+
+  // Containers that share /dev/shm can have the same names for different things.
+  [[nodiscard]] bool belongs(const record::Record& other) const {
+    if (other.header.is_compiler || (placement_.on_one_host && !shares_pids(other))) return false;
+    if (placement_.job.rank) return is_same_job(collect::placement_of(other), placement_);
+    return other.launcher.parent == own_.launcher.parent && !collect::placement_of(other) &&
+           other.settings.directory == own_.settings.directory;
+  }
+
+  static std::optional<int> rank_in(const record::Record& record) {
+    return collect::placement_of(record).value_or(Placement()).job.rank;
+  }
+
+  void consider_live(RecordMapping record) {
+    const record::Record& other = record.live();
+    const pid_t pid = other.header.pid;
+    if ((shares_pids(other) && !pids_.insert(pid).second) || !belongs(other)) return;
+    ranks_.insert(rank_in(other));
+    if (other.settings.timeout == 0) return;
+    if (shares_pids(other) && native::process_state(pid) == dump::ProcessState::stopped)
+      return found_.mute.push_back({pid, rank_in(other)});
+    found_.live.push_back(std::move(record));
+  }
+
+  void consider_relative(const dump::Child& relative) {
+    const auto pid = static_cast<pid_t>(relative.pid);
+    if (pids_.contains(pid) || (!placement_.job.rank && relative.parent != own_.launcher.parent)) return;
+    try {
+      if (auto record = RecordMapping::of_live(pid)) consider_live(std::move(*record));
+    } catch (const Error&) {
+      pids_.insert(pid);
+    }
+  }
+
+  void consider_dead(RecordMapping record) {
+    const record::Record& other = record.live();
+    if (collect::to_seconds(record::now() - other.header.pulse.beat_at) > age_ || !belongs(other)) return;
+    if (!placement_.job.rank || ranks_.insert(rank_in(other)).second) found_.dead.push_back(std::move(record));
+  }
+
+  // The nearest relative with a rank stands for it: its own children inherit the variables.
+  void consider_unrecorded(const dump::Child& relative) {
+    const auto pid = static_cast<pid_t>(relative.pid);
+    if (pids_.contains(pid) || collect::variable_of(pid, "LD_PRELOAD").find("libcuhang") == std::string::npos) return;
+    const auto placement = collect::placement_from(native::read_proc_file(native::proc_path(pid, "environ")),
+                                                   collect::host_name(), static_cast<pid_t>(relative.parent));
+    if (is_same_job(placement, placement_) && ranks_.insert(placement->job.rank).second)
+      found_.mute.push_back({pid, placement->job.rank});
+  }
+
+  const record::Record& own_;
+  const Placement& placement_;
+  const double age_ = age_of_process(own_.header.pid);
+  std::set<std::optional<int>> ranks_;
+  std::set<pid_t> pids_;
+  Neighbours found_;
+};
+
+}  // namespace
+
+Neighbours find_neighbours(const record::Record& own, const Placement& placement) {
+  return Search(own, placement).run();
+}
+
+double age_of_process(pid_t pid) {
+  constexpr std::size_t start_time = 20;  // Counted from the end of the name, which may hold anything.
+  const std::string text = native::read_proc_file(native::proc_path(pid, "stat"));
+  const auto fields = native::split(std::string_view(text).substr(std::min(text.rfind(')'), text.size())), ' ');
+  const auto ticks = fields.size() > start_time ? native::parse_number(fields[start_time], 10) : std::nullopt;
+  if (!ticks) return 0;
+  return collect::to_seconds(record::read_clock(CLOCK_BOOTTIME)) -
+         static_cast<double>(*ticks) / static_cast<double>(sysconf(_SC_CLK_TCK));
+}
+
+}  // namespace cuhang::cli
