@@ -1,6 +1,8 @@
 // The verdicts about a job. Most tests take dumps that fit a rule, then change one fact so that they do not.
 #include "job_scene.hpp"
 
+#include <random>
+#include <set>
 #include <sstream>
 
 namespace cuhang::unit {
@@ -450,6 +452,40 @@ TEST(OneRanksDump, NamesTheExchangeAndNotItsKernel) {
   }
   job[2].communicators.clear();
   EXPECT_EQ(judge(job[2]), "kernel_stuck ncclDevKernel_AllReduce");
+}
+
+void meddle(Rank& rank, std::mt19937& random) {
+  const int small = static_cast<int>(random() % 6) - 1;
+  dump::Communicator& world = rank.communicators[0];
+  dump::Exchange& last = world.exchanges.empty() ? rank.collective() : world.exchanges.back();
+  const std::vector<std::function<void()>> changes = {
+      [&] { rank.collective(small > 2 ? "Broadcast" : "AllReduce"); },
+      [&] { rank.message(random() % 2 == 0 ? "Send" : "Recv", small); },
+      [&] { rank.launch(1, "spin()"); },
+      [&] { rank.wait(); },
+      [&] { rank.job->rank = small < 0 ? std::nullopt : std::optional(small); },
+      [&] { rank.process.state = static_cast<ProcessState>(random() % 3); },
+      [&] { world.rank = small; },
+      [&] { world.size = small; },
+      [&] { world.membership = static_cast<Membership>(random() % 4); },
+      [&] { last.sequence = small; },
+      [&] { last.finished = true; },
+      [&] {
+        last.position = small < 0 ? std::nullopt : std::optional(Position{random() % 3, random() % 3});
+      }};
+  changes[random() % changes.size()]();
+}
+
+TEST(ContradictoryDumps, StillGetAReport) {
+  std::mt19937 random(1);
+  std::set<dump::Kind> kinds;
+  for (int round = 0; round < 500; ++round) {
+    JobScene job = all_inside();
+    for (unsigned count = random() % 12; count > 0; --count) meddle(job[random() % 3], random);
+    kinds.insert(job.result().verdict.kind);
+    ASSERT_TRUE(has(job.report(render::Detail::full), "== ")) << round;
+  }
+  EXPECT_GE(kinds.size(), 4U);
 }
 
 TEST(JobReport, GroupsStacksWithTheOddOnesFirst) {

@@ -81,7 +81,8 @@ Owner owner_of(const Code& code, const Frame& frame) {
   }
   const std::string& path = code.modules[*frame.module].path;
   const bool library = is_installed_python(path) || contains_any(path, {"/.triton/", "/torchinductor_"}) ||
-                       starts_with_any(module, {"libtorch", "libc10", "__triton_launcher"}) ||
+                       starts_with_any(module, {"libtorch", "libc10", "__triton_launcher", "libmpi", "libopen-",
+                                                "libpmix", "mca_", "libucp.", "libuct", "libucs.", "libfabric"}) ||
                        starts_with_any(function_name(frame.symbol), {"thrust::", "cub::", "pybind11::"});
   return library ? Owner::framework : Owner::user;
 }

@@ -31,7 +31,7 @@ std::uint64_t bits_of(const std::string& type) {
 // What differs, or null. Where nothing is reduced, NCCL only moves bytes.
 const char* difference(const Exchange& one, const Exchange& other) {
   if (!one.peer && one.operation != other.operation) return "operation";
-  if (one.operation == "CommSplit") return nullptr;
+  if (one.operation == "CommSplit" && other.operation == "CommSplit") return nullptr;
   const bool same_bytes = one.reduction.empty() && bits_of(one.type) != 0 &&
                           one.count * bits_of(one.type) == other.count * bits_of(other.type);
   if (!same_bytes && one.type != other.type) return "type";
