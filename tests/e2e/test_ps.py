@@ -8,6 +8,7 @@ import subprocess
 
 import pytest
 from jobs import family
+from test_jobs import Run
 
 
 def rows(lab, *arguments):
@@ -57,6 +58,15 @@ def test_stopped_and_killed_processes(lab, held):
     held.status()
     await_state(lab, held, "ended")
     assert f"cuhang dump {held.pid}" in lab.cuhang("ps").stdout
+
+
+def test_a_rank_that_waits_for_a_checkpoint_passes_the_check(lab):
+    run = Run(lab, "checkpoints")
+    assert run.verdict()["state"] == "slow"
+    waiter = run.pids()[0 if run.verdict()["ranks"] != [0] else 1]
+    run.job.until(lambda: rows(lab, waiter)[waiter]["state"] == "slow", "state slow")
+    assert lab.cuhang("ps", "--check", *run.pids()).status() == 0
+    assert sorted(row["job"]["rank"] for row in rows(lab, *run.pids()).values()) == [0, 1, 2]
 
 
 def test_watch_goes_on_printing(lab, held):

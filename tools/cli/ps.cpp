@@ -32,10 +32,8 @@ constexpr double timeout_if_none = 60;
 // From names such as PREFIX123 and PREFIX123-rest.
 std::set<pid_t> pids_in(const fs::path& folder, std::string_view prefix) {
   std::set<pid_t> pids;
-  std::error_code failure;
-  for (fs::directory_iterator entry(folder, failure); !failure && entry != fs::directory_iterator();
-       entry.increment(failure)) {
-    const std::string name = entry->path().filename();
+  for (const fs::path& path : native::entries_of(folder)) {
+    const std::string name = path.filename();
     if (!name.starts_with(prefix)) continue;
     const std::string rest = name.substr(prefix.size());
     if (const auto pid = native::parse_number(rest.substr(0, rest.find('-')), 10))
@@ -51,7 +49,7 @@ Status glance_at(const RecordMapping& record, pid_t pid, bool lives, const Listi
   if (const auto timeout = record::parse_duration(listing.timeout))
     dump.settings.timeout = collect::to_seconds(*timeout);
   if (dump.settings.timeout <= 0) dump.settings.timeout = timeout_if_none;
-  return diagnose::status_of(dump, false);
+  return diagnose::status_of(dump, record::load(record.live().header.requests.is_slow) != 0);
 }
 
 // A collector maps its program's record too.

@@ -22,6 +22,7 @@ std::string whereabouts(const Roll& roll, const Processes& processes) {
 }
 
 std::string instead_text(const Digest& process) {
+  if (process.own.kind == dump::Kind::crash) return process.own.summary;
   if (process.state == dump::ProcessState::ended) return "Its process has died.";
   return process.effort.empty() ? process.doing : fmt::format("It is {}.", process.effort);
 }
