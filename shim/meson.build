@@ -13,9 +13,9 @@ shim_args = ['-fno-exceptions', '-fno-rtti', '-fno-threadsafe-statics', '-fno-pl
 
 recorder_sources = files(
   'recorder/captures.cpp', 'recorder/communicators.cpp', 'recorder/failures.cpp', 'recorder/graph_entries.cpp',
-  'recorder/graphs.cpp', 'recorder/kernels.cpp', 'recorder/log.cpp', 'recorder/native_stack.cpp',
-  'recorder/opening.cpp', 'recorder/record_file.cpp', 'recorder/sites.cpp', 'recorder/store.cpp',
-  'recorder/streams.cpp', 'recorder/submission.cpp', 'recorder/thread.cpp',
+  'recorder/graphs.cpp', 'recorder/kernels.cpp', 'recorder/leftovers.cpp', 'recorder/log.cpp',
+  'recorder/native_stack.cpp', 'recorder/opening.cpp', 'recorder/record_file.cpp', 'recorder/sites.cpp',
+  'recorder/store.cpp', 'recorder/streams.cpp', 'recorder/submission.cpp', 'recorder/thread.cpp',
 )
 
 shim_sources = recorder_sources + files(

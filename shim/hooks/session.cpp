@@ -12,6 +12,7 @@
 #include "hooks/driver.hpp"
 #include "hooks/gpu.hpp"
 #include "hooks/start_failures.hpp"
+#include "recorder/leftovers.hpp"
 #include "recorder/log.hpp"
 #include "recorder/opening.hpp"
 #include "recorder/record_file.hpp"
@@ -97,7 +98,7 @@ void note_origin() {
   if (session == nullptr || session->recorder.record.header.pid != getpid()) return;
   remove_core_trigger();
   session->watchdog.finish();
-  file.remove();
+  if (!recorder::leave_record_to_peers(session->recorder.record)) file.remove();
 }
 
 [[gnu::constructor]] void begin() {

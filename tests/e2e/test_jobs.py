@@ -114,6 +114,15 @@ def test_killed_rank_is_dumped_from_its_record(lab):
         record.unlink()
 
 
+def test_rank_that_has_exited_is_dumped_from_its_record(lab):
+    run = Run(lab, "exits_early")
+    run.assert_blames("rank_missing", [1])
+    gone = run.dump_of(1)["process"]
+    assert (gone["state"], gone["exiting"]) == ("ended", True)
+    for record in Path("/dev/shm").glob(f"cuhang-{gone['pid']}-*"):
+        record.unlink()
+
+
 def test_stopped_rank_is_dumped_by_a_neighbour(lab):
     run = Run(lab, "missing", CUHANG_TIMEOUT=3)
     run.job.await_line("waiting for data")
@@ -145,9 +154,10 @@ def test_ranks_agree_on_communicators_and_a_healthy_job_is_left_alone(lab):
     assert [world["collectives"] for world in worlds] == [10] * 4
     assert worlds[0]["peers"] == [{"rank": 1, "sends": 1, "receives": 0}, {"rank": 3, "sends": 0, "receives": 1}]
     assert all(exchange["finished"] for exchange in worlds[0]["exchanges"])
+    records = run.job.records()
     run.job.process.stdin.write(b"\n" * 4)
     assert (run.job.status(), run.job.stdout.splitlines()[-1], run.job.stderr) == (0, "statuses 0 0 0 0", "")
-    assert not run.dumps.exists()
+    assert (len(records), [path for path in (run.dumps, *records) if path.exists()]) == (4, [])
 
 
 def test_children_of_one_parent_are_a_job(lab):

@@ -76,6 +76,11 @@ void killed() {
   step(world);
 }
 
+void exits_early() {
+  join_and_train();
+  if (rank != 1) step(world);
+}
+
 void teardown() {
   join_and_train();
   rank == 1 ? expect(ncclCommDestroy(world) == 0) : step(world);
@@ -180,6 +185,7 @@ int main(int count, char** arguments) {
                           {"looked_up", looked_up},
                           {"mismatch", mismatch},
                           {"killed", killed},
+                          {"exits_early", exits_early},
                           {"teardown", teardown},
                           {"crossed", crossed},
                           {"stuck_kernel", stuck_kernel},

@@ -31,7 +31,7 @@ def check_expect(case: Case, value: str, evidence: Evidence) -> Iterator[str]:
     for source, verdict in [("show", evidence.verdict), *stored]:
         if verdict.get("kind") != kind or not names(verdict.get("culprit") or "", culprit):
             yield f"{source} says {verdict.get('kind')} {verdict.get('culprit')}, not {value}"
-    if not names(evidence.report.replace("Rank ", "rank "), culprit):
+    if not names(evidence.report.replace("Rank", "rank"), culprit):
         yield f"the report does not name {culprit}"
 
 

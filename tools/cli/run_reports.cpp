@@ -74,6 +74,7 @@ void clear_leftover(pid_t pid, std::optional<int> signal, const record::Settings
   auto record = collect::native::has_ended(pid) ? RecordMapping::left_by(pid) : std::nullopt;
   if (!record) return;
   record->remove();
+  if (record->live().header.pulse.stage == record::Stage::gone) return;  // It was left for the other ranks.
   if (signal && report_death(*record, *signal, settings)) return;
   const bool dealt_with = was_reported(*record) || record::load(record->live().header.requests.interrupt_reported) != 0;
   if (dealt_with || !dump::is_using_cuda(read_leftover(*record).dump)) return;

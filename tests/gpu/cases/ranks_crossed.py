@@ -1,5 +1,5 @@
 # Two stages of a pipeline both send before they receive. The first exchange, in the right order, connects them.
-# expect: collective_stuck Send
+# expect: collective_mismatch ranks 0-1
 # ranks: 2
 # shows-line: dist.send(activations
 # needs: torch
