@@ -10,6 +10,7 @@
 #include "collect/reading.hpp"
 #include "collect/surroundings.hpp"
 #include "dump/error.hpp"
+#include "record/pace.hpp"
 
 namespace cuhang::cli {
 namespace {
@@ -85,7 +86,8 @@ class Search {
 
   void consider_dead(RecordMapping record) {
     const record::Record& other = record.live();
-    if (collect::to_seconds(record::now() - other.header.pulse.beat_at) > age_ || !belongs(other)) return;
+    const record::Nanoseconds died_by = other.header.pulse.beat_at + record::tick(other.settings.timeout);
+    if (collect::to_seconds(record::now() - died_by) > age_ || !belongs(other)) return;
     if (!placement_.job.rank || ranks_.insert(rank_in(other)).second) found_.dead.push_back(std::move(record));
   }
 
