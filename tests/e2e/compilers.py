@@ -25,9 +25,9 @@ def slow_source(lab: Lab) -> Path:
 
 
 def slow_ptx(lab: Lab) -> Path:
-    step = "mad.lo.u64 a, a, b, {0}; setp.lt.u64 p, a, b; @p bra L{0}; st.u64 [a], b; ld.u64 b, [a+8]; L{0}:\n"
+    step = "mad.lo.u64 a, a, b, {}; st.u64 [a], b; ld.u64 b, [a+8];\n"
     body = "".join(map(step.format, range(20_000)))
-    head = ".visible .entry mix(.param .u64 v) { .reg .u64 a, b; .reg .pred p; ld.param.u64 a, [v]; ld.u64 b, [a];\n"
+    head = ".visible .entry mix(.param .u64 v) { .reg .u64 a, b; ld.param.u64 a, [v]; ld.u64 b, [a];\n"
     return written(lab, "mix.ptx", PTX_HEAD + head + body + "ret; }\n")
 
 

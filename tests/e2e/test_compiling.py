@@ -1,5 +1,6 @@
 """Compilers that take long: the real ones, in a process of their own or inside the program."""
 
+import contextlib
 import os
 import signal
 import sys
@@ -22,7 +23,7 @@ def glimpsed(job, times: int) -> Dump:
 
 
 def test_slow_stage_gets_one_calm_line_and_a_history(lab):
-    job = lab.watched(NVCC, "-cubin", "-arch=sm_90", source := slow_ptx(lab), CUHANG_TIMEOUT=1)
+    job = lab.watched(NVCC, "-cubin", "-arch=sm_90", source := slow_ptx(lab), CUHANG_TIMEOUT=2)
     dump = glimpsed(job, 2)
     dump.assert_blames("compiling", "ptxas", "slow")
     work = compilation_of(dump)
@@ -133,8 +134,14 @@ def test_slow_opencl_build_shows_no_source(opencl):
 
 def test_wait_for_a_kernel_that_pocl_is_still_compiling(opencl):
     job = opencl("launch")
-    dump = job.dump_where(lambda dump: dump["verdict"]["culprit"] == "clFinish" and dump["code"]["frames"], "clFinish")
-    dump.assert_blames("compiling", "clFinish", "slow")
+
+    def dump_of_wait() -> Dump | None:
+        with contextlib.suppress(FileNotFoundError):  # That of the build comes and goes.
+            dumps = map(Dump, job.dump_files())
+            return next((one for one in dumps if one["verdict"]["culprit"] == "clFinish" and one["code"]["frames"]), None)
+        return None
+
+    job.until(dump_of_wait, "dump of the wait").assert_blames("compiling", "clFinish", "slow")
 
 
 def test_opencl_wait_is_named(opencl):

@@ -31,8 +31,10 @@ std::uint64_t bytes_under(const fs::path& folder) {
 std::string problem_with(fs::path folder) {
   std::error_code error;
   while (!fs::exists(folder, error) && folder.has_relative_path()) folder = folder.parent_path();
-  if (!fs::is_directory(folder, error) || access(folder.c_str(), W_OK | X_OK) != 0) return "its folder cannot be written";
-  return fs::space(folder, error).available < least_useful_space ? "its file system is full" : "";
+  const fs::space_info space = fs::space(folder, error);
+  if (!fs::is_directory(folder, error) || space.capacity == 0 || access(folder.c_str(), W_OK | X_OK) != 0)
+    return "its folder cannot be written";
+  return space.available < least_useful_space ? "its file system is full" : "";
 }
 
 }  // namespace
@@ -46,8 +48,8 @@ dump::JitCache jit_cache_of(const dump::Settings& settings, pid_t pid) {
   const std::string home = variable_of(pid, "HOME");
   const std::string chosen = setting("CUDA_CACHE_PATH");
   if (chosen.empty() && home.empty()) return {.problem = "neither HOME nor CUDA_CACHE_PATH is set"};
-  const fs::path folder =
-      fs::path(native::read_link(native::proc_path(pid, "cwd"))) / (chosen.empty() ? home + "/.nv/ComputeCache" : chosen);
+  const fs::path folder = fs::path(native::read_link(native::proc_path(pid, "cwd"))) /
+                          (chosen.empty() ? home + "/.nv/ComputeCache" : chosen);
   const std::uint64_t limit = native::parse_number(setting("CUDA_CACHE_MAXSIZE"), 10).value_or(default_limit);
   return {folder, limit == 0 ? "CUDA_CACHE_MAXSIZE is 0" : problem_with(folder), bytes_under(folder), limit};
 }

@@ -24,13 +24,16 @@ bool is_done_by(const Dump& dump, const Compilation& compilation, const dump::Th
 
 // The driver and OpenCL may compile on another thread, or under a lock that this call needs.
 bool explains(const Dump& dump, const Compilation& compilation, const Stall& stall) {
-  if (stall.cause != Stall::Cause::thread) return stall.cause == Stall::Cause::compiler || stall.cause == Stall::Cause::idle;
+  if (stall.cause != Stall::Cause::thread)
+    return stall.cause == Stall::Cause::compiler || stall.cause == Stall::Cause::idle;
   if (stall.call == nullptr) return false;
   const bool is_own = compilation.pid == dump.process.pid;
   if (stall.call->action == dump::Action::compile)
-    return is_done_by(dump, compilation, *stall.thread) || (is_own && !compilation.began_at && compilation.compiler != Compiler::triton);
+    return is_done_by(dump, compilation, *stall.thread) ||
+           (is_own && !compilation.began_at && compilation.compiler != Compiler::triton);
   const bool in_opencl = dump::is_opencl_call(*stall.call);
-  return is_own && (compilation.compiler == Compiler::ptx_jit || (in_opencl && compilation.compiler == Compiler::opencl));
+  return is_own &&
+         (compilation.compiler == Compiler::ptx_jit || (in_opencl && compilation.compiler == Compiler::opencl));
 }
 
 // One that works says more than one that waits for it.
@@ -63,7 +66,8 @@ const Stall* stall_for(const Dump& dump, const Compilation& compilation, const s
 bool is_under_triton(const Dump& dump, const Compilation& compilation) {
   const auto names_triton = [](const std::string& option) { return option.find("triton") != std::string::npos; };
   return dump::find_by(dump.compilations, &Compilation::compiler, Compiler::triton) != nullptr ||
-         (compilation.pid == dump.process.pid && !dump.process.command.empty() && names_triton(dump.process.command.front()));
+         (compilation.pid == dump.process.pid && !dump.process.command.empty() &&
+          names_triton(dump.process.command.front()));
 }
 
 // nvcc gives its stages temporary files, and tells some of them the user's own.
@@ -74,7 +78,9 @@ std::string input_text(const Compilation& compilation) {
   if (!compilation.input) return "";
   const dump::Source& input = *compilation.input;
   if (!input.kernel.empty()) return " kernel " + dump::short_name(input.kernel);
-  return " " + (input.name.empty() ? dump::bytes_text(input.bytes) + " of code" : dump::file_name(input.name));
+  if (!input.name.empty()) return " " + dump::file_name(input.name);
+  const std::string size = dump::bytes_text(input.bytes);
+  return compilation.architectures.empty() ? " " + size + " of code" : " a fat binary of " + size;
 }
 
 std::string subject_of(const Dump& dump, const Compilation& compilation, const std::string& culprit) {
@@ -83,8 +89,10 @@ std::string subject_of(const Dump& dump, const Compilation& compilation, const s
   if (compilation.compiler == Compiler::ptx_jit)
     return fmt::format("The driver is compiling{} from PTX, in {}.", input, culprit);
   if (compilation.compiler != Compiler::program) return fmt::format("{} is compiling{}.", culprit, input);
-  const std::string child = compilation.pid == dump.process.pid ? "" : fmt::format(" (child process {})", compilation.pid);
-  return fmt::format("{}{} is compiling{}{}.", culprit, child, input, is_under_triton(dump, compilation) ? " for Triton" : "");
+  const std::string child =
+      compilation.pid == dump.process.pid ? "" : fmt::format(" (child process {})", compilation.pid);
+  return fmt::format("{}{} is compiling{}{}.", culprit, child, input,
+                     is_under_triton(dump, compilation) ? " for Triton" : "");
 }
 
 // Machine code runs on later minor versions of its own architecture.
@@ -115,7 +123,8 @@ void explain_jit(const Dump& dump, const Compilation& compilation, dump::Verdict
   if (!compilation.cache) return;
   const dump::JitCache& cache = *compilation.cache;
   const bool is_full = cache.problem.empty() && cache.bytes >= cache.limit_bytes - cache.limit_bytes / 10;
-  verdict.summary += !cache.problem.empty() ? fmt::format(" Every run will repeat this, as the cache does not work: {}.", cache.problem)
+  verdict.summary += !cache.problem.empty()
+                         ? fmt::format(" Every run will repeat this, as the cache does not work: {}.", cache.problem)
                      : is_full ? " The cache is full, so later runs may repeat this: raise CUDA_CACHE_MAXSIZE."
                                : " The cache is usable, so later runs that see it can skip this.";
 }
@@ -144,7 +153,8 @@ void add_waiters(const Dump& dump, const Compilation& compilation, const std::ve
 
 bool is_compiling(const Dump& dump, const Stall& stall) {
   const auto is_its_own = [&](const Compilation& compilation) { return is_done_by(dump, compilation, *stall.thread); };
-  return stall.cause == Stall::Cause::compiler || (stall.call != nullptr && std::ranges::any_of(dump.compilations, is_its_own));
+  return stall.cause == Stall::Cause::compiler ||
+         (stall.call != nullptr && std::ranges::any_of(dump.compilations, is_its_own));
 }
 
 std::optional<dump::Verdict> compiling(const Dump& dump, const std::vector<Stall>& stalls) {

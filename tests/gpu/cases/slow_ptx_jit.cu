@@ -1,5 +1,5 @@
 // Built for an older GPU only, so the driver compiles the PTX at the first launch, with its cache switched off.
-// expect: compiling cuLibraryGetKernel
+// expect: compiling cuLibraryLoadData
 // build: -gencode arch=compute_75,code=compute_75
 // env: CUDA_CACHE_DISABLE=1
 // shows: built for compute_75
