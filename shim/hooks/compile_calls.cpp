@@ -51,7 +51,8 @@ void add_input(record::Input& input, std::string_view content, const void* name 
   input.bytes += content.size();
   if (name == nullptr) return;
   const std::string_view whole = static_cast<const char*>(name);
-  snprintf(input.name.data(), input.name.size(), "%s", whole.data() + whole.size() - std::min(whole.size(), input.name.size() - 1));
+  snprintf(input.name.data(), input.name.size(), "%s",
+           whole.data() + whole.size() - std::min(whole.size(), input.name.size() - 1));
 }
 
 void set_options(Compilation& compilation, const void* options, std::size_t count) {
@@ -93,7 +94,8 @@ void add_opencl_input(record::Input& input, const Real& real, void* program) {
   const auto get_info = reinterpret_cast<GetInfo>(find_beside(real.target(), "clGetProgramInfo"));
   for (const unsigned what : {source, intermediate_language}) {
     std::size_t size = 0;
-    if (get_info == nullptr || program == nullptr || get_info(program, what, 0, nullptr, &size) != 0 || size <= 1) continue;
+    if (get_info == nullptr || program == nullptr || get_info(program, what, 0, nullptr, &size) != 0 || size <= 1)
+      continue;
     char* content = recorder::make_zeroed<char>(size);
     if (content != nullptr && get_info(program, what, size, content, nullptr) == 0)
       add_input(input, {content, what == source ? strnlen(content, size) : size});

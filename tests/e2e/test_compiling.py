@@ -70,7 +70,8 @@ def test_compiler_has_a_minute_even_on_a_terminal(lab):
 
 
 @pytest.mark.parametrize(
-    ("library", "make_input", "call"), [("nvrtc", slow_source, "nvrtcCompileProgram"), ("nvJitLink", slow_ptx, "nvJitLink")]
+    ("library", "make_input", "call"),
+    [("nvrtc", slow_source, "nvrtcCompileProgram"), ("nvJitLink", slow_ptx, "nvJitLink")],
 )
 def test_run_time_compiler(lab, library, make_input, call):
     path = TOOLKIT / f"lib64/lib{library}.so.13"
@@ -127,7 +128,9 @@ def test_slow_opencl_build_shows_no_source(opencl):
     dump = glimpsed(opencl("build"), 1)
     dump.assert_blames("compiling", "clBuildProgram", "slow")
     work = compilation_of(dump)
-    assert work["input"]["bytes"] > 50_000 * len("a = rotate(a, 7UL) * b + v[0]; if (a & 1) b ^= a >> 3; else v[b & 63] = a;")
+    assert work["input"]["bytes"] > 50_000 * len(
+        "a = rotate(a, 7UL) * b + v[0]; if (a & 1) b ^= a >> 3; else v[b & 63] = a;"
+    )
     assert work["options"] == ["-cl-mad-enable"]
     assert "rotate(a" not in dump.path.read_text()
 
@@ -138,7 +141,9 @@ def test_wait_for_a_kernel_that_pocl_is_still_compiling(opencl):
     def dump_of_wait() -> Dump | None:
         with contextlib.suppress(FileNotFoundError):  # That of the build comes and goes.
             dumps = map(Dump, job.dump_files())
-            return next((one for one in dumps if one["verdict"]["culprit"] == "clFinish" and one["code"]["frames"]), None)
+            return next(
+                (one for one in dumps if one["verdict"]["culprit"] == "clFinish" and one["code"]["frames"]), None
+            )
         return None
 
     job.until(dump_of_wait, "dump of the wait").assert_blames("compiling", "clFinish", "slow")

@@ -9,7 +9,9 @@ namespace {
 
 std::string unrolled(int rounds) {
   std::string source = "kernel void stir(global ulong* v) { ulong a = v[0], b = v[1];\n";
-  for (int i = 0; i < rounds; ++i) source += "a = rotate(a, 7UL) * b + v[" + std::to_string(i % 64) + "]; if (a & 1) b ^= a >> 3; else v[b & 63] = a;\n";
+  for (int i = 0; i < rounds; ++i)
+    source +=
+        "a = rotate(a, 7UL) * b + v[" + std::to_string(i % 64) + "]; if (a & 1) b ^= a >> 3; else v[b & 63] = a;\n";
   return source + "v[0] = a + b; }";
 }
 
@@ -27,7 +29,8 @@ int run_to_the_end(cl_context context, cl_command_queue queue) {
   clSetKernelArg(kernel, 0, sizeof(cl_mem), &buffer);
   const std::size_t one = 1;
   clEnqueueNDRangeKernel(queue, kernel, 1, nullptr, &one, nullptr, 0, nullptr, nullptr);
-  const void* mapped = clEnqueueMapBuffer(queue, buffer, CL_TRUE, CL_MAP_READ, 0, sizeof(int), 0, nullptr, nullptr, &error);
+  const void* mapped =
+      clEnqueueMapBuffer(queue, buffer, CL_TRUE, CL_MAP_READ, 0, sizeof(int), 0, nullptr, nullptr, &error);
   const cl_int refused = clBuildProgram(nullptr, 0, nullptr, nullptr, nullptr, nullptr);
   std::printf("%d %d\n", *static_cast<const int*>(mapped), refused);
   return error;
@@ -53,10 +56,13 @@ int main(int /*count*/, char** arguments) {
   const std::string what = arguments[1];
   cl_platform_id platform = nullptr;
   cl_device_id device = nullptr;
-  if (clGetPlatformIDs(1, &platform, nullptr) != 0 || clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, 1, &device, nullptr) != 0) return 77;
+  if (clGetPlatformIDs(1, &platform, nullptr) != 0 ||
+      clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, 1, &device, nullptr) != 0)
+    return 77;
   cl_context context = clCreateContext(nullptr, 1, &device, nullptr, nullptr, nullptr);
   cl_command_queue queue = clCreateCommandQueue(context, device, 0, nullptr);
-  if (what == "build") return clBuildProgram(program_of(context, unrolled(50'000)), 1, &device, "-cl-mad-enable", nullptr, nullptr);
+  if (what == "build")
+    return clBuildProgram(program_of(context, unrolled(50'000)), 1, &device, "-cl-mad-enable", nullptr, nullptr);
   if (what == "launch") return launch_and_wait(context, queue);
   if (what == "nothing") return run_to_the_end(context, queue);
   cl_event never = clCreateUserEvent(context, nullptr);

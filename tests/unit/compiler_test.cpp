@@ -17,7 +17,8 @@ Scene building(std::initializer_list<double> times) {
   scene.enter("clBuildProgram", Action::compile);
   scene.threads[0].state = "running";
   const std::size_t stack = scene.add_stack({{"/usr/lib/libnvidia-nvvm.so.4"}, {program, "main"}});
-  dump::Compilation& compilation = scene.compilations.emplace_back(dump::Compilation{Compiler::opencl, "clBuildProgram", 7, 1, 2});
+  dump::Compilation& compilation =
+      scene.compilations.emplace_back(dump::Compilation{Compiler::opencl, "clBuildProgram", 7, 1, 2});
   for (const double at : times) compilation.glimpses.push_back({at, at, 500 * megabyte, 8, 2, true, stack});
   return scene;
 }
@@ -67,7 +68,8 @@ TEST(Crash, OnlyAnAccessJustBelowTheStackIsAnOverflow) {
   const auto summary_for = [](std::uint64_t address, std::uint64_t stack_pointer) {
     Scene scene;
     scene.process.name = "cicc";
-    scene.crash = {.signal = SIGSEGV, .code = SEGV_MAPERR, .fault = {{address, stack_pointer, 0x7000'0000, 0x7080'0000}}};
+    scene.crash = {
+        .signal = SIGSEGV, .code = SEGV_MAPERR, .fault = {{address, stack_pointer, 0x7000'0000, 0x7080'0000}}};
     EXPECT_EQ(judge(scene), "crash cicc");
     return diagnose::diagnose(scene).summary;
   };

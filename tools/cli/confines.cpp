@@ -41,7 +41,8 @@ void run_with_ample_stack(const std::function<void()>& work) {
   getcontext(&there);
   there.uc_stack = {.ss_sp = stack->data(), .ss_size = ample};
   there.uc_link = &here;
-  makecontext(&there, [] { (*pending)(); }, 0);
+  makecontext(
+      &there, [] { (*pending)(); }, 0);
   swapcontext(&here, &there);
 }
 

@@ -37,11 +37,13 @@ constexpr std::array libraries = {
 // PoCL compiles each kernel again at its first launch, on a thread of its own. Triton's library also serves launches,
 // so only its Python frame proves a compilation.
 std::optional<Library> library_of(const dump::Code& code, const dump::Frame& frame) {
-  if (frame.file.ends_with("/triton/compiler/compiler.py") && frame.symbol == "compile") return Library{"", Compiler::triton, "triton.compile"};
+  if (frame.file.ends_with("/triton/compiler/compiler.py") && frame.symbol == "compile")
+    return Library{"", Compiler::triton, "triton.compile"};
   if (frame.symbol == "pocl_check_kernel_disk_cache") return Library{"", Compiler::opencl, "PoCL"};
   if (frame.symbol == "nvrtcCompileProgram") return libraries.front();
   const std::string module = dump::module_name(code, frame);
-  const auto found = std::ranges::find_if(libraries, [&](const Library& one) { return module.starts_with(one.prefix); });
+  const auto found =
+      std::ranges::find_if(libraries, [&](const Library& one) { return module.starts_with(one.prefix); });
   return found == libraries.end() ? std::nullopt : std::optional(*found);
 }
 
@@ -76,7 +78,8 @@ void add_threads(Dump& dump, const std::vector<dump::Thread>& threads, std::int6
   for (const dump::Thread& thread : threads) {
     const auto library = is_known(dump, pid, thread.id) ? std::nullopt : library_in(dump.code, thread);
     const dump::Call* call = dump::innermost_call(thread);
-    if (!library || (call == nullptr && library->compiler != Compiler::triton && thread.motion == dump::Motion::blocked))
+    if (!library ||
+        (call == nullptr && library->compiler != Compiler::triton && thread.motion == dump::Motion::blocked))
       continue;
     Compilation& found = dump.compilations.emplace_back(Compilation{library->compiler, library->name, pid, thread.id});
     if (call == nullptr || library->compiler == Compiler::triton) continue;
@@ -93,13 +96,15 @@ void add_program(Dump& dump, const std::string& name, std::int64_t pid, const st
 
 void find_compilations(Dump& dump) {
   const dump::Process& process = dump.process;
-  if (!process.recorded && is_compiler_program(process.name)) add_program(dump, process.name, process.pid, dump.threads);
+  if (!process.recorded && is_compiler_program(process.name))
+    add_program(dump, process.name, process.pid, dump.threads);
   for (Compilation& own : dump.compilations) {
     if (own.compiler == Compiler::program) own.thread = busiest(dump.threads, own.thread);
   }
   add_threads(dump, dump.threads, process.pid);
   for (const dump::Child& child : dump.children) {
-    if (child.ending.empty() && is_compiler_program(child.name)) add_program(dump, child.name, child.pid, child.threads);
+    if (child.ending.empty() && is_compiler_program(child.name))
+      add_program(dump, child.name, child.pid, child.threads);
     add_threads(dump, child.threads, child.pid);
   }
   dump.compilations.resize(std::min(dump.compilations.size(), most_compilations));

@@ -83,9 +83,9 @@ std::string read_image(const native::Memory& memory, std::uint64_t address, std:
 
 // Those of CUjit_option that change the work to be done.
 std::vector<std::string> jit_options(const dump::Call& call, const native::Memory& memory) {
-  static const std::map<int, const char*> names = {
-      {0, "MAX_REGISTERS"}, {1, "THREADS_PER_BLOCK"},    {7, "OPTIMIZATION_LEVEL"},
-      {9, "TARGET"},        {11, "GENERATE_DEBUG_INFO"}, {13, "GENERATE_LINE_INFO"}};
+  static const std::map<int, const char*> names = {{0, "MAX_REGISTERS"},        {1, "THREADS_PER_BLOCK"},
+                                                   {7, "OPTIMIZATION_LEVEL"},   {9, "TARGET"},
+                                                   {11, "GENERATE_DEBUG_INFO"}, {13, "GENERATE_LINE_INFO"}};
   constexpr std::uint64_t most = 64;
   const std::uint64_t keys = argument_of(call, {"options", "jitOptions"});
   const std::uint64_t values = argument_of(call, {"optionValues", "jitOptionsValues"});

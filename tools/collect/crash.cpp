@@ -30,7 +30,8 @@ std::optional<std::uint64_t> group_limit_of(pid_t pid) {
     const bool unified = line.starts_with("0::");
     if (!unified && line.find(":memory:") == std::string_view::npos) continue;
     const std::filesystem::path root = unified ? "/sys/fs/cgroup" : "/sys/fs/cgroup/memory";
-    for (std::filesystem::path group = line.substr(line.find(':', line.find(':') + 1) + 1);; group = group.parent_path()) {
+    for (std::filesystem::path group = line.substr(line.find(':', line.find(':') + 1) + 1);;
+         group = group.parent_path()) {
       const std::string limit =
           read_proc_file(root / group.relative_path() / (unified ? "memory.max" : "memory.limit_in_bytes"));
       lowest = std::min(lowest, native::parse_number(native::trim(limit), 10).value_or(none));
@@ -43,14 +44,10 @@ std::optional<std::uint64_t> group_limit_of(pid_t pid) {
 dump::Room room_of(pid_t pid) {
   const std::string status = read_proc_file(native::proc_path(pid, "status"));
   const std::string machine = read_proc_file("/proc/meminfo");
-  return {limit_of(pid, RLIMIT_STACK),
-          limit_of(pid, RLIMIT_AS),
-          limit_of(pid, RLIMIT_DATA),
-          group_limit_of(pid),
-          labelled_amount(status, "VmPeak"),
-          labelled_amount(status, "VmRSS"),
-          labelled_amount(machine, "MemTotal"),
-          labelled_amount(machine, "MemAvailable"),
+  return {limit_of(pid, RLIMIT_STACK),          limit_of(pid, RLIMIT_AS),
+          limit_of(pid, RLIMIT_DATA),           group_limit_of(pid),
+          labelled_amount(status, "VmPeak"),    labelled_amount(status, "VmRSS"),
+          labelled_amount(machine, "MemTotal"), labelled_amount(machine, "MemAvailable"),
           labelled_amount(machine, "SwapFree")};
 }
 

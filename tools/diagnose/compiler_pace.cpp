@@ -43,7 +43,8 @@ bool others_work(const Dump& dump, const Compilation& compilation, const dump::T
                               return is_active(other) && !other.name.starts_with("cuhang-");
                             });
   const bool is_parent = dump::find_by(dump.children, &dump::Child::parent, compilation.pid) != nullptr;
-  return threads_work || (is_parent && (thread.system_call.starts_with("wait") || std::ranges::any_of(dump.children, works)));
+  return threads_work ||
+         (is_parent && (thread.system_call.starts_with("wait") || std::ranges::any_of(dump.children, works)));
 }
 
 Pace pace_of_sleeper(const Dump& dump, const Compilation& compilation, const dump::Thread& thread) {
@@ -51,8 +52,8 @@ Pace pace_of_sleeper(const Dump& dump, const Compilation& compilation, const dum
   const std::string place = thread.state == "stopped"    ? "stopped by a signal"
                             : thread.system_call.empty() ? "in the kernel"
                                                          : "in " + thread.system_call;
-  return {Kind::blocked, fmt::format("It is blocked, {}{}, and uses no CPU.", place,
-                                     thread.file.empty() ? "" : " on " + thread.file)};
+  return {Kind::blocked,
+          fmt::format("It is blocked, {}{}, and uses no CPU.", place, thread.file.empty() ? "" : " on " + thread.file)};
 }
 
 // Where the samples differ only in their innermost frame, chance decides whether that is among the shared ones.
@@ -63,13 +64,15 @@ bool stands_still(const Dump& dump, const Glimpse& earlier, const Glimpse& last)
   const auto [left, right] = std::mismatch(one.rbegin(), one.rend(), other.rbegin(), other.rend());
   const std::ptrdiff_t slack = earlier.tight && last.tight ? 1 : 0;
   const auto [low, high] = std::minmax(earlier.resident_bytes, last.resident_bytes);
-  return one.rend() - left <= slack && other.rend() - right <= slack && high - low <= std::max<std::uint64_t>(high / 1000, 256 << 10);
+  return one.rend() - left <= slack && other.rend() - right <= slack &&
+         high - low <= std::max<std::uint64_t>(high / 1000, 256 << 10);
 }
 
 std::string work_text(const std::vector<Glimpse>& glimpses) {
   const Glimpse& first = glimpses.front();
   const Glimpse& last = glimpses.back();
-  if (glimpses.size() == 1) return fmt::format("It is busy on the CPU, with {} in use.", dump::bytes_text(last.resident_bytes));
+  if (glimpses.size() == 1)
+    return fmt::format("It is busy on the CPU, with {} in use.", dump::bytes_text(last.resident_bytes));
   return fmt::format("It is working: in the last {} it used {} of CPU time, and memory went from {} to {}.",
                      dump::duration_text(last.at - first.at), dump::duration_text(last.cpu_seconds - first.cpu_seconds),
                      dump::bytes_text(first.resident_bytes), dump::bytes_text(last.resident_bytes));
@@ -83,9 +86,10 @@ Pace pace_of_busy(const Dump& dump, const std::vector<Glimpse>& glimpses) {
   const double span = last.at - moved.base()->at;
   const bool tight = std::all_of(glimpses.rbegin(), moved, [](const Glimpse& glimpse) { return glimpse.tight; });
   const bool loops = tight && span >= time_to_loop;
-  return {loops ? Kind::looping : Kind::lingering,
-          fmt::format("It {} looping: for {} it has been busy {}, and its memory has not changed.", loops ? "is" : "may be",
-                      dump::duration_text(span), tight ? "in one short stretch of code" : "under the same frames")};
+  return {
+      loops ? Kind::looping : Kind::lingering,
+      fmt::format("It {} looping: for {} it has been busy {}, and its memory has not changed.", loops ? "is" : "may be",
+                  dump::duration_text(span), tight ? "in one short stretch of code" : "under the same frames")};
 }
 
 }  // namespace

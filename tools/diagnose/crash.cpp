@@ -66,8 +66,9 @@ Cause overflow(const Crash& crash) {
   const auto limit = crash.room ? crash.room->stack_limit_bytes : std::nullopt;
   if (const auto lack = shortage(crash); lack && (!limit || needed < *limit / 2))
     return {text + " " + lack->text, lack->advice};
-  return {text, "Raise the limit before the build: ulimit -s unlimited. If it still overflows, look for very deeply "
-                "nested expressions or templates."};
+  return {text,
+          "Raise the limit before the build: ulimit -s unlimited. If it still overflows, look for very deeply "
+          "nested expressions or templates."};
 }
 
 std::string fault_text(const Crash& crash) {
@@ -75,29 +76,33 @@ std::string fault_text(const Crash& crash) {
   if (!crash.fault) return "One of its own instructions raised the signal; it was not a stack overflow.";
   const std::uint64_t address = crash.fault->address;
   if (crash.signal == SIGILL) return fmt::format("This processor cannot run the instruction at {:#x}.", address);
-  if (crash.signal == SIGFPE) return fmt::format("The arithmetic at {:#x} failed, as a division by zero does.", address);
+  if (crash.signal == SIGFPE)
+    return fmt::format("The arithmetic at {:#x} failed, as a division by zero does.", address);
   if (crash.signal == SIGBUS)
-    return fmt::format("Nothing lies behind address {:#x}, as when a mapped file is cut short or a disk is full.", address);
+    return fmt::format("Nothing lies behind address {:#x}, as when a mapped file is cut short or a disk is full.",
+                       address);
   return fmt::format("It touched address {:#x}{}; it was not a stack overflow.", address,
                      address < null_pages ? ", through a null pointer" : "");
 }
 
 Cause cause_of(const Dump& dump) {
   const Crash& crash = *dump.crash;
-  if (crash.signal == 0)
-    return {"No handler ran, which points to SIGKILL from outside.", look_for_oom_killer};
+  if (crash.signal == 0) return {"No handler ran, which points to SIGKILL from outside.", look_for_oom_killer};
   if (crash.signal == SIGKILL) return {"That is a signal from outside.", look_for_oom_killer};
-  if (crash.signal == SIGXCPU) return {"It had used up its limit on CPU time.", "Raise that limit: ulimit -t unlimited"};
+  if (crash.signal == SIGXCPU)
+    return {"It had used up its limit on CPU time.", "Raise that limit: ulimit -t unlimited"};
   if (!crash.code) return {};
   if (crash.sender && crash.sender != dump.process.pid) {
     const std::string name = crash.sender_name.empty() ? "" : " (" + crash.sender_name + ")";
-    return {fmt::format("It was a signal from outside, sent by process {}{}, and no fault of its own.", *crash.sender, name)};
+    return {fmt::format("It was a signal from outside, sent by process {}{}, and no fault of its own.", *crash.sender,
+                        name)};
   }
   if (is_stack_overflow(crash)) return overflow(crash);
   const std::string text = crash.sender ? "It raised the signal itself, as a failed check does." : fault_text(crash);
   if (const auto lack = shortage(crash)) return {text + " " + lack->text, lack->advice};
-  return {text, "If the same input fails every time, report it to NVIDIA, with the files that nvcc --keep leaves. If it "
-                "fails only on some runs, also suspect this machine's memory, heat or power supply."};
+  return {text,
+          "If the same input fails every time, report it to NVIDIA, with the files that nvcc --keep leaves. If it "
+          "fails only on some runs, also suspect this machine's memory, heat or power supply."};
 }
 
 void add_pending_work(const Dump& dump, dump::Verdict& verdict) {
@@ -114,8 +119,8 @@ void add_pending_work(const Dump& dump, dump::Verdict& verdict) {
   if (pending == 0) verdict.summary += " All its GPU work had finished.";
   for (const dump::Thread& thread : dump.threads) {
     if (thread.call)
-      verdict.waiters.push_back({thread.id, dump::user_call(dump.code, thread.stack, thread.call->name), false,
-                                 thread.call->began_at});
+      verdict.waiters.push_back(
+          {thread.id, dump::user_call(dump.code, thread.stack, thread.call->name), false, thread.call->began_at});
   }
 }
 

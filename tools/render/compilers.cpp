@@ -73,23 +73,25 @@ void write_glimpses(Page& page, const Dump& dump, const std::vector<Glimpse>& gl
 
 // The frames that no glimpse lacks.
 dump::Stack lasting_frames(const dump::Code& code, const std::vector<Glimpse>& glimpses) {
-  dump::Stack lasting = !glimpses.empty() && glimpses.back().stack ? code.stacks[*glimpses.back().stack] : dump::Stack{};
+  dump::Stack lasting =
+      !glimpses.empty() && glimpses.back().stack ? code.stacks[*glimpses.back().stack] : dump::Stack{};
   for (const Glimpse& glimpse : glimpses) {
     if (glimpse.stack)
-      std::erase_if(lasting, [&](std::size_t frame) { return std::ranges::count(code.stacks[*glimpse.stack], frame) == 0; });
+      std::erase_if(lasting,
+                    [&](std::size_t frame) { return std::ranges::count(code.stacks[*glimpse.stack], frame) == 0; });
   }
   return lasting;
 }
 
 void write_room(Page& page, const dump::Room& room) {
   const auto limit = [](std::optional<std::uint64_t> bytes) { return bytes ? bytes_text(*bytes) : "unlimited"; };
-  page.prose("  limits    ", fmt::format("stack {}, address space {}, data {}, control group {}", limit(room.stack_limit_bytes),
-                                         limit(room.virtual_limit_bytes), limit(room.data_limit_bytes),
-                                         limit(room.group_limit_bytes)));
-  page.prose("  memory    ",
-             fmt::format("{} in use, of {} mapped. The machine had {} free of {}, and {} of free swap",
-                         bytes_text(room.resident_bytes), bytes_text(room.virtual_bytes), bytes_text(room.available_bytes),
-                         bytes_text(room.machine_bytes), bytes_text(room.free_swap_bytes)));
+  page.prose("  limits    ",
+             fmt::format("stack {}, address space {}, data {}, control group {}", limit(room.stack_limit_bytes),
+                         limit(room.virtual_limit_bytes), limit(room.data_limit_bytes), limit(room.group_limit_bytes)));
+  page.prose("  memory    ", fmt::format("{} in use, of {} mapped. The machine had {} free of {}, and {} of free swap",
+                                         bytes_text(room.resident_bytes), bytes_text(room.virtual_bytes),
+                                         bytes_text(room.available_bytes), bytes_text(room.machine_bytes),
+                                         bytes_text(room.free_swap_bytes)));
 }
 
 }  // namespace
@@ -104,7 +106,8 @@ void write_compilation(Page& page, const Dump& dump, const dump::Verdict& verdic
                fmt::format("{}, {} of {}", cache->path, bytes_text(cache->bytes), bytes_text(cache->limit_bytes)));
   }
   write_glimpses(page, dump, compilation.glimpses, verbose);
-  write_frames(page, dump.code, lasting_frames(dump.code, compilation.glimpses), "  stays in  ", verbose ? SIZE_MAX : 4);
+  write_frames(page, dump.code, lasting_frames(dump.code, compilation.glimpses), "  stays in  ",
+               verbose ? SIZE_MAX : 4);
 }
 
 void write_crash(Page& page, const Dump& dump, bool verbose) {
@@ -116,7 +119,8 @@ void write_crash(Page& page, const Dump& dump, bool verbose) {
     page.line(fmt::format("  fault     at {:#x}, with the stack pointer at {:#x}", crash.fault->address,
                           crash.fault->stack_pointer_address));
   }
-  if (crash.stack) write_frames(page, dump.code, dump.code.stacks[*crash.stack], "  backtrace ", verbose ? SIZE_MAX : 10);
+  if (crash.stack)
+    write_frames(page, dump.code, dump.code.stacks[*crash.stack], "  backtrace ", verbose ? SIZE_MAX : 10);
   if (crash.room) write_room(page, *crash.room);
 }
 

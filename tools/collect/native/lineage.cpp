@@ -18,7 +18,9 @@ std::uint64_t stat_field(pid_t tid, Field field) {
   return field - state < fields.size() ? parse_number(fields[field - state], 10).value_or(0) : 0;
 }
 
-double in_seconds(std::uint64_t ticks) { return static_cast<double>(ticks) / static_cast<double>(sysconf(_SC_CLK_TCK)); }
+double in_seconds(std::uint64_t ticks) {
+  return static_cast<double>(ticks) / static_cast<double>(sysconf(_SC_CLK_TCK));
+}
 
 }  // namespace
 
