@@ -12,6 +12,12 @@ import sys
 import time
 from pathlib import Path
 
+
+def without_address(command):
+    """All the code is in one module."""
+    return re.sub(r"symbol 0x\w+", "symbol", command)
+
+
 stem, log = Path(sys.argv[1]), Path(sys.argv[2])
 module = log.with_suffix(".cubin")
 if not log.with_suffix(".lose").exists():
@@ -22,7 +28,7 @@ opening, *exchanges = re.split(r"^> ", text, flags=re.M)
 answers = {}
 for exchange in exchanges:
     command, _, answer = exchange.partition("\n")
-    answers.setdefault(command, []).append(answer)
+    answers.setdefault(without_address(command), []).append(answer)
 
 pid = sys.argv[-1]
 log.write_text(f"attach {pid}\n")
@@ -36,7 +42,7 @@ for line in sys.stdin:
     with log.open("a") as file:
         file.write(line)
     command = line.strip()
-    left = answers.get(command, ['^error,msg="not in the recording"\n'])
+    left = answers.get(without_address(command), ['^error,msg="not in the recording"\n'])
     answer = left.pop(0) if len(left) > 1 else left[0]
     if command == "-exec-continue":
         # A real debugger would take the SIGSTOP that ends the run.

@@ -115,10 +115,12 @@ std::optional<render::NextStep> step_inside(const dump::Dump& dump, const dump::
     if (!can_debug || tool.empty() || dump_path.empty()) return std::nullopt;
     return render::NextStep{tool + " gdb " + render::quoted(dump_path), "opens the core in cuda-gdb"};
   }
-  const bool is_fault = verdict.kind == dump::Kind::gpu_fault;
-  if (!is_fault && (verdict.kind != dump::Kind::kernel_stuck || !diagnose::concerns_running_kernel(dump, verdict)))
-    return std::nullopt;
   const bool has_failed = std::ranges::any_of(dump.gaps, is_about_warps);
+  if (has_failed && !dump.process.recorded && !tool.empty())
+    return render::NextStep{tool + " run --gpu-dump core -- COMMAND", "shows the line, and ends the program"};
+  const bool is_fault = verdict.kind == dump::Kind::gpu_fault;
+  const bool is_wanted = has_failed || verdict.kind == dump::Kind::kernel_stuck;
+  if (!is_fault && !(is_wanted && diagnose::concerns_running_kernel(dump, verdict))) return std::nullopt;
   const bool is_coming = dump.trigger == dump::Trigger::stall && !dump.settings.gpu_dump.empty() && !dump.inside;
   if (is_coming && !has_failed) return std::nullopt;
   if (pid != 0 && !is_fault && can_debug && !has_failed && diagnose::what_blocks_attach(dump).empty()) {

@@ -175,8 +175,8 @@ void report_core(record::Record& record, collect::Reading reading, pid_t pid) {
 dump::Dump dump_of_core(const fs::path& path) {
   dump::Dump dump = collect::blank_dump();
   dump.trigger = dump::Trigger::request;
-  dump.process = {.name = path.filename(), .state = dump::ProcessState::ended};
   collect::gpu::add_sighting(dump, collect::gpu::load_core(path), 0);
+  dump.process = {.name = fs::weakly_canonical(path).filename(), .state = dump::ProcessState::ended};
   return dump;
 }
 

@@ -105,10 +105,13 @@ fs::path default_folder() {
 int show(const std::vector<std::string>& paths, Display display) {
   std::signal(SIGPIPE, SIG_IGN);
   std::error_code absent;
+  if (!paths.empty() && std::ranges::all_of(paths, collect::gpu::looks_like_core)) {
+    for (const std::string& path : paths) print(dump_of_core(path), path, 0, display);
+    return 0;
+  }
   // A single file may be a pipe, which can be read only once.
   if (paths.size() == 1 && !fs::is_directory(paths.front(), absent)) {
-    const fs::path path = paths.front();
-    print(collect::gpu::looks_like_core(path) ? dump_of_core(path) : dump::load(path), path, 0, display);
+    print(dump::load(paths.front()), paths.front(), 0, display);
     return 0;
   }
   std::vector<std::pair<fs::path, std::vector<fs::path>>> sources;

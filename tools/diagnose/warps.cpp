@@ -31,6 +31,8 @@ struct Cause {
 std::string where(const Dump& dump, const WarpGroup& group) {
   if (!group.stack || dump.code.stacks[*group.stack].empty()) return "an unknown place";
   const dump::Stack& stack = dump.code.stacks[*group.stack];
+  if (const dump::Frame& only = dump.code.frames[stack.front()]; stack.size() == 1 && only.line == 0)
+    return fmt::format("offset {:#x}", only.offset);
   const std::string inner = dump::place_text(dump.code.frames[stack.front()]);
   const std::string outer = dump::place_text(dump.code.frames[stack.back()]);
   return inner == outer ? inner : fmt::format("{} (from {})", inner, outer);

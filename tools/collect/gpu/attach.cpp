@@ -159,21 +159,25 @@ class Session {
     return files_read_.insert(file).second ? native::ElfFile::open(file) : nullptr;
   }
 
-  // The return addresses of the first thread of the row.
-  std::vector<std::uint64_t> callers_of(const Value& row) {
+  // Of the first thread of the row. A stack that cannot be had must not cost the rest.
+  std::vector<Value> frames_of(const Value& row) try {
     debugger_.ask(fmt::format("-cuda-focus-switch kernel {} block ({}) thread ({})", number_in(row["kernel"]),
                               fmt::join(extent_in(row["from_blockIdx"]), ","),
                               fmt::join(extent_in(row["from_threadIdx"]), ",")));
+    return debugger_.ask("-stack-list-frames 0 63")["stack"].members;
+  } catch (const Error&) {
+    return {};
+  }
+
+  std::vector<std::uint64_t> callers_of(const Value& row) {
     std::vector<std::uint64_t> addresses;
     bool is_new = false;
-    const Value answer = debugger_.ask("-stack-list-frames 0 63");
-    for (const Value& frame : answer["stack"].members) {
+    for (const Value& frame : frames_of(row)) {
       const std::uint64_t address = number_in(frame["addr"]);
-      if (addresses.empty() || addresses.back() != address) {
-        addresses.push_back(address);
-        is_new = described_.insert(address).second;
-      }
+      const bool is_next = addresses.empty() || addresses.back() != address;
+      if (is_next) addresses.push_back(address);
       const std::uint64_t place = addresses.size() == 1 ? address : address - instruction_size;
+      if (is_next) is_new = described_.insert(place).second;
       const auto line = static_cast<std::uint32_t>(number_in(frame["line"]));
       if (is_new)
         places_.fall_back(

@@ -1,0 +1,141 @@
+#include <sys/stat.h>
+
+#include <filesystem>
+#include <fstream>
+#include <thread>
+
+#include "collect/gpu/attach.hpp"
+#include "collect/gpu/debugger.hpp"
+#include "collect/gpu/machine_code.hpp"
+#include "dump/error.hpp"
+#include "scene.hpp"
+
+namespace cuhang::unit {
+namespace {
+
+using collect::gpu::MachineCode;
+using dump::Activity;
+using Instruction = std::array<std::uint64_t, 2>;
+
+// As cuobjdump prints them.
+constexpr Instruction nop{0x0000000000007918, 0x000fc00000000000};
+constexpr Instruction barrier{0x0000000000007b1d, 0x000fec0000010000};
+constexpr Instruction only_arrive{0x00c1000000007b1d, 0x000fec0000002000};
+constexpr Instruction three_back_on_80{0xffffffc000000947, 0x000fea000383ffff};
+constexpr Instruction three_back_on_90{0xfffffffc00f00947, 0x000fea000383ffff};
+constexpr Instruction volatile_load{0x0000000402007981, 0x000ea4000c1f5900};
+constexpr Instruction cached_load{0x0000000402027981, 0x000ea4000c1e1900};
+constexpr Instruction store{0x0000000502007986, 0x001fe2000c101904};
+constexpr Instruction leave{0x000000000000794d, 0x000fea0003800000};
+
+MachineCode code(const std::vector<Instruction>& all, unsigned architecture = 90) {
+  return {{reinterpret_cast<const char*>(all.data()), all.size() * sizeof(Instruction)}, architecture};
+}
+
+TEST(MachineCode, TellsPollingFromOtherLoops) {
+  EXPECT_EQ(code({volatile_load, nop, nop, three_back_on_90}).loop_around(16), Activity::poll);
+  EXPECT_EQ(code({volatile_load, nop, nop, three_back_on_80}, 80).loop_around(16), Activity::poll);
+  EXPECT_EQ(code({cached_load, nop, nop, three_back_on_90}).loop_around(16), Activity::loop);
+  EXPECT_EQ(code({volatile_load, store, nop, three_back_on_90}).loop_around(16), Activity::loop);
+  EXPECT_EQ(code({volatile_load, nop, nop, three_back_on_90}, 130).loop_around(16), Activity::unknown);
+}
+
+TEST(MachineCode, AJumpBackFromCodeOutOfLineIsNoLoop) {
+  EXPECT_EQ(code({nop, nop, leave, three_back_on_90}).loop_around(16), Activity::unknown);
+}
+
+TEST(MachineCode, AWarpIsAtABarrierOnlyIfItMustHaveJustPassedIt) {
+  EXPECT_EQ(code({nop, barrier, nop, store}).barrier_before(48), 16);
+  EXPECT_EQ(code({barrier, store, nop, store}).barrier_before(48), std::nullopt);
+  EXPECT_EQ(code({nop, only_arrive, nop, store}).barrier_before(48), std::nullopt);
+  EXPECT_EQ(code({barrier, nop, volatile_load, nop, three_back_on_90}).barrier_before(32), std::nullopt);
+}
+
+TEST(Debugger, ParsesNestedValuesAndEscapes) {
+  const auto line = collect::gpu::parse_line(R"(^done,t={body=[row={a="x\"},\303\251"},{a="2"}]},after="\n")");
+  EXPECT_EQ(line.name, "^done");
+  ASSERT_EQ(line["t"]["body"].members.size(), 2U);
+  EXPECT_EQ(line["t"]["body"]["row"]["a"].text, "x\"},é");
+  EXPECT_EQ(line["after"].text, "\n");
+}
+
+TEST(Debugger, AtTheDeadlineItIsLeftToDetach) {
+  const std::string program = testing::TempDir() + "slow-debugger-" + std::to_string(getpid());
+  std::ofstream(program) << R"(#!/bin/sh
+until [ -e "$0.go" ]; do sleep 0.02; done
+echo '*stopped'; echo '(gdb)'
+while read -r command; do
+  [ "$command" = -target-detach ] && rm -f "$0" "$0.go"
+  echo '^done'
+done)";
+  chmod(program.c_str(), 0700);
+  try {
+    collect::gpu::attach(getpid(), program, {}, std::chrono::milliseconds(100));
+    FAIL();
+  } catch (const Error& error) {
+    EXPECT_TRUE(has(error.what(), "left to detach"));
+  }
+  std::ofstream(program + ".go").close();
+  for (int tries = 0; tries < 3000 && std::filesystem::exists(program); ++tries)
+    std::this_thread::sleep_for(std::chrono::milliseconds(10));
+  EXPECT_FALSE(std::filesystem::exists(program));
+}
+
+dump::RunningKernel& see(Scene& scene, const std::string& name, Activity activity) {
+  const std::size_t stack = scene.add_stack({{program, name, "/src/k.cu", 7}});
+  if (!scene.inside) scene.inside = {.multiprocessors = 2};
+  return scene.inside->kernels.emplace_back(dump::RunningKernel{.name = name,
+                                                                .launch = {{4, 1, 1}, {32, 1, 1}},
+                                                                .looks = 3,
+                                                                .resident_blocks = 2,
+                                                                .first_blocks = true,
+                                                                .groups = {{stack, activity, 2, 64}}});
+}
+
+std::string summary(const Scene& scene) { return diagnose::diagnose(scene).summary; }
+
+TEST(Warps, BlocksAreKeptOutOnlyByAFullGpuThatPolls) {
+  Scene scene = stuck_scene();
+  dump::RunningKernel& kernel = see(scene, "spin(int*)", Activity::poll);
+  EXPECT_TRUE(has(summary(scene), "the other 2 cannot start"));
+  kernel.first_blocks = false;
+  EXPECT_FALSE(has(summary(scene), "cannot start"));
+  kernel.first_blocks = true;
+  scene.at({1, 1}).launch->blocks_that_fit = 4;
+  EXPECT_FALSE(has(summary(scene), "cannot start"));
+  scene.at({1, 1}).launch->blocks_that_fit = 2;
+  kernel.groups.front().activity = Activity::loop;
+  EXPECT_FALSE(has(summary(scene), "cannot start"));
+}
+
+TEST(Warps, MovingWarpsAndEndingBlocksGetNoBlame) {
+  Scene scene = stuck_scene();
+  dump::RunningKernel& kernel = see(scene, "spin(int*)", Activity::barrier);
+  EXPECT_TRUE(has(summary(scene), "Every warp waits at a barrier: 2 at k.cu:7."));
+  kernel.groups.front().moved = true;
+  EXPECT_FALSE(has(summary(scene), "barrier"));
+  kernel.blocks_changed = true;
+  EXPECT_TRUE(has(summary(scene), "may only be slow"));
+}
+
+TEST(Warps, AKernelThatIsNotWaitedForDoesNotExplainTheStall) {
+  Scene scene = stuck_scene();
+  scene.launch(scene.add_stream(), "serve(int*)");
+  see(scene, "serve(int*)", Activity::poll);
+  EXPECT_EQ(judge(scene), "kernel_stuck spin");
+  EXPECT_FALSE(has(summary(scene), "polls"));
+}
+
+TEST(Warps, TheyTellApartWhatNoMarkerDoes) {
+  Scene scene;
+  const std::uint64_t stream = scene.add_stream();
+  scene.at(scene.launch(stream, "first(int*)")).progress = Progress::unknown;
+  scene.at(scene.launch(stream, "second(int*)")).progress = Progress::unknown;
+  scene.sync({stream, 2});
+  EXPECT_EQ(judge(scene), "kernel_stuck first or second");
+  see(scene, "second(int*)", Activity::loop);
+  EXPECT_EQ(judge(scene), "kernel_stuck second");
+}
+
+}  // namespace
+}  // namespace cuhang::unit
