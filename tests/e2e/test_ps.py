@@ -63,8 +63,7 @@ def test_stopped_and_killed_processes(lab, held):
 def test_a_rank_that_waits_for_a_checkpoint_passes_the_check(lab):
     run = Run(lab, "checkpoints")
     assert run.verdict()["state"] == "slow"
-    waiter = run.pids()[0 if run.verdict()["ranks"] != [0] else 1]
-    run.job.until(lambda: rows(lab, waiter)[waiter]["state"] == "slow", "state slow")
+    run.job.until(lambda: [row["state"] for row in rows(lab, *run.pids()).values()].count("slow") == 2, "slow ranks")
     assert lab.cuhang("ps", "--check", *run.pids()).status() == 0
     assert sorted(row["job"]["rank"] for row in rows(lab, *run.pids()).values()) == [0, 1, 2]
 

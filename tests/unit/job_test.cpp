@@ -61,6 +61,20 @@ TEST(MissingRank, IsNotOneThatWasEndedAfterWaitingLong) {
   EXPECT_EQ(job.verdict(), "collective_stuck AllReduce #1");
 }
 
+TEST(MissingRank, MayHaveGoneJustAfterItsOwnPart) {
+  JobScene job = all_inside();
+  job[1].complete(last_of(job[1]));
+  job[1].main().call.reset();
+  EXPECT_EQ(job.verdict(), "collective_stuck AllReduce #1");
+  job[1].process.state = ProcessState::ended;
+  EXPECT_EQ(job.verdict(), "rank_missing rank 1");
+  EXPECT_TRUE(has(job.report(), "which last queued work"));
+  job[1].process.exiting = true;
+  EXPECT_TRUE(has(job.summary(), "has exited"));
+  last_of(job[1]).count = last_of(job[0]).count = 1;
+  EXPECT_EQ(job.verdict(), "collective_mismatch rank 2");
+}
+
 TEST(MissingRank, WithoutADumpIsOnlySuspected) {
   JobScene job = JobScene(4).reduce({0, 1, 2});
   job.pop_back();
@@ -211,6 +225,8 @@ TEST(Mismatch, MayHaveFinishedOnSomeRanksOrAll) {
   job[2].process.state = ProcessState::ended;
   EXPECT_EQ(job.verdict(), "rank_missing rank 2");
   EXPECT_TRUE(has(job.report(), "Besides: Ranks disagree"));
+  job[2].process.exiting = true;
+  EXPECT_EQ(job.verdict(), "collective_mismatch rank 2");
 }
 
 TEST(Mismatch, ThatIsStillQueuedHasCausedNothing) {
@@ -422,6 +438,8 @@ TEST(SameKernel, OnOneRankNeedsATellingNameOrADeath) {
   EXPECT_EQ(job.verdict(), "kernel_stuck fused on rank 0");
   job[1].process.state = ProcessState::ended;
   EXPECT_EQ(job.verdict(), "rank_missing rank 1");
+  job[1].process.exiting = true;
+  EXPECT_EQ(job.verdict(), "kernel_stuck fused on rank 0");
 }
 
 TEST(SameKernel, IsToBlameIfTheOthersWaitForIt) {

@@ -69,6 +69,8 @@ void write_group(Page& page, const dump::Lookalikes& group, Example example, boo
     std::erase_if(dump.threads, [&](const dump::Thread& thread) { return thread.id != main && !thread.call; });
     dump.children.clear();
   }
+  if (!verbose && dump.process.state == dump::ProcessState::ended)
+    std::erase_if(dump.threads, [](const dump::Thread& thread) { return !thread.stack && !thread.call; });
   write_threads(page, dump, example.verdict, verbose);
 }
 

@@ -23,11 +23,14 @@ std::string whereabouts(const Roll& roll, const Processes& processes) {
 
 std::string instead_text(const Digest& process) {
   if (process.own.kind == dump::Kind::crash) return process.own.summary;
-  if (process.state == dump::ProcessState::ended) return "Its process has died.";
+  if (process.state == dump::ProcessState::ended)
+    return process.has_exited ? "Its process has exited." : "Its process has died.";
   return process.effort.empty() ? process.doing : fmt::format("It is {}.", process.effort);
 }
 
 std::string advice_for(const Digest& process) {
+  if (process.has_exited)
+    return "Its log may say why it ended early. If it ended well, it made fewer calls than the others.";
   if (process.state == dump::ProcessState::ended)
     return "Look for the cause at the end of its log. If there is none, look in dmesg for the out-of-memory killer.";
   if (process.state == dump::ProcessState::stopped) return fmt::format("Let it go on with: kill -CONT {}", process.pid);
@@ -37,7 +40,7 @@ std::string advice_for(const Digest& process) {
       std::ranges::any_of(process.seats, [](const Seat& seat) { return seat.membership == dump::Membership::leaving; });
   if (has_quit) return "Find out why it ended early: every rank must make the same calls before any tears down.";
   return process.own.kind == dump::Kind::host_stall && !process.own.advice.empty()
-             ? process.own.advice
+             ? process.own.advice + " Or look for a branch or a loop count that differs between ranks."
              : "Every rank must make the same calls. Look for a branch or a loop count that differs between ranks.";
 }
 
@@ -50,9 +53,10 @@ std::string capitalized(std::string text) {
 
 std::vector<Processes> lookalikes(const Processes& processes) {
   std::vector<Processes> groups;
-  std::map<std::pair<dump::ProcessState, std::size_t>, std::size_t> numbers;
+  std::map<std::tuple<dump::ProcessState, bool, std::size_t>, std::size_t> numbers;
   for (const Digest* process : processes) {
-    const auto [found, is_new] = numbers.try_emplace({process->state, process->likeness}, groups.size());
+    const auto [found, is_new] =
+        numbers.try_emplace({process->state, process->has_exited, process->likeness}, groups.size());
     (is_new ? groups.emplace_back() : groups[found->second]).push_back(process);
   }
   std::ranges::stable_sort(groups, {}, &Processes::size);
@@ -96,7 +100,7 @@ Finding missing_ranks(const Roll& roll, const Processes& late, const std::string
   if (std::ranges::all_of(late, works)) verdict.state = dump::State::slow;
   std::vector<Processes> groups = lookalikes(late);
   std::ranges::stable_sort(groups, {}, [&](const Processes& group) {
-    return std::pair(works(group.front()), group.front()->error.empty());
+    return std::tuple(works(group.front()), group.front()->has_exited, group.front()->error.empty());
   });
   const Digest& first = *groups.front().front();
   const std::string instead = instead_text(first);
@@ -109,7 +113,9 @@ Finding missing_ranks(const Roll& roll, const Processes& late, const std::string
   groups.resize(std::min(groups.size(), most_sightings));
   for (const Processes& group : groups) {
     const Digest& one = *group.front();
-    const std::string more = &one == &first ? "" : ". " + instead_text(one);
+    std::string more = &one == &first ? "" : ". " + instead_text(one);
+    if (one.state == dump::ProcessState::ended && one.main_stack)
+      more += more.empty() ? ", which last queued work" : " It last queued work";
     finding.sightings.push_back(sighting_of("missing", whereabouts(roll, group) + more, one, one.main_stack));
     if (one.error_stack)
       finding.sightings.push_back(sighting_of("error", &one == &first ? "raised" : one.error, one, one.error_stack));

@@ -108,10 +108,12 @@ Found cycle(const Evidence& evidence) {
   const bool crossed = std::ranges::all_of(path, is_message);
   Finding finding = blame(roll, dump::Kind::collective_mismatch, is_tie ? everyone : sides.front());
   dump::Verdict& verdict = finding.verdict;
-  verdict.summary = fmt::format(
-      "{} wait for each other: {}. {}", capitalized(roll.name(everyone)),
-      crossed ? "their sends and receives are crossed" : "they make their calls in different orders",
-      is_tie ? "No side is in the minority." : fmt::format("The order on {} is the odd one.", verdict.culprit));
+  verdict.summary =
+      fmt::format("{} wait for each other: {}.{}", capitalized(roll.name(everyone)),
+                  crossed ? "their sends and receives are crossed" : "they make their calls in different orders",
+                  !is_tie   ? fmt::format(" The order on {} is the odd one.", verdict.culprit)
+                  : crossed ? ""
+                            : " It is a tie, so either order may be wrong.");
   verdict.advice = crossed ? "Let one side send first and the other receive first, or put both calls between "
                              "ncclGroupStart and ncclGroupEnd, as batch_isend_irecv does."
                            : "Make the calls in the same order on every rank, even on different communicators.";

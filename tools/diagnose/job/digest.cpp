@@ -84,7 +84,8 @@ std::optional<StuckWork> stuck_work_of(const Dump& dump, const dump::Verdict& ow
   if (graph == nullptr) return StuckWork{"a graph", "graph", false, head->stack};
   std::string names;
   for (const dump::GraphNode& node : graph->nodes) names += node.name + ' ';
-  return StuckWork{fmt::format("a graph of {} nodes", dump::count_text(graph->nodes.size() + graph->unlisted_nodes)),
+  const std::uint64_t nodes = graph->nodes.size() + graph->unlisted_nodes;
+  return StuckWork{fmt::format("a graph of {} node{}", dump::count_text(nodes), nodes == 1 ? "" : "s"),
                    fmt::format("graph {}", std::hash<std::string>()(names)), is_named_for_communication(names),
                    head->stack};
 }
@@ -102,6 +103,24 @@ std::size_t likeness_of(const Dump& dump, const dump::Thread& thread) {
   return std::hash<std::string>()(text);
 }
 
+std::optional<std::size_t> last_site(const Dump& dump) {
+  const dump::Operation* last = nullptr;
+  for (const dump::Stream& stream : dump.streams) {
+    for (const dump::Operation& operation : stream.operations) {
+      if (operation.stack && (last == nullptr || operation.queued_at >= last->queued_at)) last = &operation;
+    }
+  }
+  return last != nullptr ? last->stack : std::nullopt;
+}
+
+// A job has many GPUs and many main threads.
+std::string said_of_rank(std::string text) {
+  for (const std::string_view phrase : {"The GPU", "The main thread"}) {
+    if (const std::size_t at = text.find(phrase); at != std::string::npos) text.replace(at, 3, "Its");
+  }
+  return text;
+}
+
 std::string doing_of(const Dump& dump, const Digest& digest) {
   if (dump.process.state == dump::ProcessState::ended) return "";
   if (dump.process.state == dump::ProcessState::stopped) return "It has been stopped by a signal or a debugger.";
@@ -109,7 +128,7 @@ std::string doing_of(const Dump& dump, const Digest& digest) {
   if (changing != dump.communicators.end())
     return fmt::format("It is in {} on {}.", change_name(*changing), communicator_name(*changing));
   const bool says_it = digest.own.state != dump::State::ok && digest.own.state != dump::State::failed;
-  const std::string text = says_it ? digest.own.summary : describe_host(dump);
+  const std::string text = said_of_rank(says_it ? digest.own.summary : describe_host(dump));
   return dump.process.exiting ? "It is exiting. " + text : text;
 }
 
@@ -158,6 +177,7 @@ Digest digest_of(const Dump& dump) {
                 dump.process.state, dump.trigger,     dump.taken_at,     dump.settings.timeout};
   if (dump.recovered_at) digest.recovered_after = *dump.recovered_at - dump.taken_at;
   digest.uses_gpu = !dump.streams.empty() || dump.counts.kernel_launches != 0;
+  digest.has_exited = dump.process.state == dump::ProcessState::ended && dump.process.exiting && !dump.crash;
   digest.own = diagnose(dump);
   if (digest.own.failure) digest.own_stack = dump.failures[*digest.own.failure].stack;
   if (const dump::Operation* culprit = culprit_of(dump, digest.own)) digest.own_stack = culprit->stack;
@@ -168,6 +188,7 @@ Digest digest_of(const Dump& dump) {
     digest.likeness = likeness_of(dump, dump.threads.front());
     digest.waits_for_ranks = waits_for_other_ranks(dump, dump.threads.front());
   }
+  if (dump.process.state == dump::ProcessState::ended) digest.main_stack = last_site(dump);
   digest.doing = doing_of(dump, digest);
   digest.effort =
       digest.own.state == dump::State::slow && digest.own.kind == dump::Kind::compiling ? "compiling" : effort_of(dump);

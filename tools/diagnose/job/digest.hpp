@@ -52,6 +52,7 @@ struct Digest {
   double timeout = 0;
   std::optional<double> recovered_after;  // Seconds from the dump to the end of the stall.
   bool uses_gpu = false;
+  bool has_exited = false;  // It has ended, and by its own doing.
 
   dump::Verdict own;
   std::optional<std::size_t> own_stack;  // Where that verdict's culprit was queued.
@@ -61,10 +62,10 @@ struct Digest {
   Hold host_hold;     // What keeps it from queueing more.
   double waited = 0;  // The longest that it has been in an exchange, a set-up or a teardown. Zero if only briefly.
 
-  std::string doing;  // Sentences about its main thread.
-  std::optional<std::size_t> main_stack;
-  std::size_t likeness = 0;      // A hash of that thread's whole stack.
-  bool waits_for_ranks = false;  // Through MPI, Gloo or a store.
+  std::string doing;                      // Sentences about its main thread.
+  std::optional<std::size_t> main_stack;  // Once it has ended, where it last queued work.
+  std::size_t likeness = 0;               // A hash of that thread's whole stack.
+  bool waits_for_ranks = false;           // Through MPI, Gloo or a store.
   std::string effort;
   std::string error;
   std::optional<std::size_t> error_stack;

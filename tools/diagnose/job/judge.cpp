@@ -47,10 +47,22 @@ Found any_own_verdict(const Evidence& evidence) {
 Finding first_finding(const Evidence& evidence) {
   for (const auto rule :
        {fault, mismatch, late<Excuse::gone>, same_kernel, late<Excuse::own_work>, late<Excuse::elsewhere>, cycle,
-        late<Excuse::obliged>, ended_inside, rank_without_dump, collective_stuck, any_own_verdict}) {
+        late<Excuse::obliged>, gone_just_after, ended_inside, rank_without_dump, collective_stuck, any_own_verdict}) {
     if (Found finding = rule(evidence)) return std::move(*finding);
   }
   return {{Kind::healthy, State::ok, "", "No rank that left a dump is stuck in CUDA, or waits for another."}};
+}
+
+// Those that neither the meeting nor a chain accounts for.
+std::string other_waiters(const Evidence& evidence, const Finding& finding) {
+  if (finding.meeting == nullptr || !finding.verdict.chain.empty()) return "";
+  const Processes shown = processes_of(finding.meeting->waiters);
+  const std::set<const Digest*> known(shown.begin(), shown.end());
+  const auto is_new = [&](const Meeting* meeting) { return !known.contains(meeting->waiters.front().process); };
+  const auto other = std::ranges::find_if(evidence.meetings, is_new);
+  if (other == evidence.meetings.end()) return "";
+  return fmt::format("Meanwhile {} in {}.", who_waits(evidence.roll, processes_of((*other)->waiters)),
+                     meeting_name(evidence.roll, **other));
 }
 
 std::vector<std::string> notes_on_others(const Evidence& evidence, const Finding& finding) {
@@ -61,7 +73,7 @@ std::vector<std::string> notes_on_others(const Evidence& evidence, const Finding
       if (one.excuse != Excuse::held) late.insert(one.process);
     }
   }
-  std::vector<std::string> notes;
+  std::vector<std::string> notes = {other_waiters(evidence, finding)};
   const auto note = [&](const char* lead, auto test) {
     const Processes found =
         those_that(evidence.roll, [&](const Digest& one) { return !blamed.contains(&one) && test(one); });

@@ -165,7 +165,8 @@ Found wrong_shape(const Roll& roll, const Meeting& meeting) {
 // A mismatch that has finished everywhere can still leave ranks out of step. It does not kill one or keep it busy.
 bool may_follow_from_mismatch(const Meeting& meeting) {
   return std::ranges::none_of(meeting.late, [](const Latecomer& late) {
-    return late.excuse <= Excuse::own_work || late.excuse == Excuse::held || !late.process->effort.empty();
+    return (late.excuse <= Excuse::own_work && !late.process->has_exited) || late.excuse == Excuse::held ||
+           !late.process->effort.empty();
   });
 }
 

@@ -86,8 +86,23 @@ Found late_rank(const Evidence& evidence, Excuse excuse) {
     return at_meeting(roll, missing_ranks(roll, late, shortfall_of(roll, *largest, *example)), *largest);
   std::iter_swap(late.begin(), std::ranges::find(late, example->process));
   Finding finding = own_verdict(roll, late);
-  finding.verdict.summary += fmt::format(" So it has {}.", shortfall_of(roll, *largest, *example));
+  finding.verdict.summary += fmt::format(" That rank has {}.", shortfall_of(roll, *largest, *example));
   return at_meeting(roll, std::move(finding), *largest);
+}
+
+// A rank is through before all that it has sent has left its host.
+Found gone_just_after(const Evidence& evidence) {
+  const Roll& roll = evidence.roll;
+  for (const Meeting* meeting : evidence.meetings) {
+    Processes gone = meeting->through;
+    std::erase_if(gone, [&](const Digest* one) { return !roll.is_gone(*one); });
+    if (gone.empty() || meeting->waiters.front().exchange == nullptr) continue;
+    const std::string shortfall =
+        fmt::format("got through {}, in which {} for the rest of the data", meeting_name(roll, *meeting),
+                    who_waits(roll, processes_of(meeting->waiters)));
+    return at_meeting(roll, missing_ranks(roll, gone, shortfall), *meeting);
+  }
+  return std::nullopt;
 }
 
 // One that died after a long wait is suspected only now that nothing else explains why the living wait.

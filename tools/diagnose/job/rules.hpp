@@ -26,6 +26,7 @@ std::string harmless_mismatch(const Evidence& evidence);  // A note on one that 
 
 // missing.cpp
 Found late_rank(const Evidence& evidence, Excuse excuse);
+Found gone_just_after(const Evidence& evidence);
 Found ended_inside(const Evidence& evidence);
 Found rank_without_dump(const Evidence& evidence);
 Found collective_stuck(const Evidence& evidence);

@@ -31,7 +31,9 @@ std::pair<Excuse, Processes> strays(const Roll& roll, const StuckWork& work) {
     const std::vector<int> ranks = roll.ranks_of({process});
     const bool is_rank = ranks.empty() ? process->uses_gpu : roll.with_rank(ranks.front()) == process;
     if (!is_rank || (!roll.is_gone(*process) && (sits || process->waited != 0))) continue;
-    const int calm = !process->effort.empty() ? 2 : process->own.state == dump::State::ok ? 1 : 0;
+    const int calm = !process->effort.empty() || process->has_exited ? 2
+                     : process->own.state == dump::State::ok         ? 1
+                                                                     : 0;
     by_cause[{excuse_of(roll, *process), calm}].push_back(process);
   }
   if (by_cause.empty()) return {};
@@ -40,8 +42,9 @@ std::pair<Excuse, Processes> strays(const Roll& roll, const StuckWork& work) {
 
 // A kernel can also hang by itself, and on several ranks at once. Those that got past it then wait for them.
 bool seems_to_wait(const Processes& crowd, Excuse excuse, const Processes& late) {
-  if (crowd.front()->stuck_work->communicates || excuse == Excuse::gone) return true;
-  const bool went_on = excuse == Excuse::obliged || late.front()->effort == "running work on its GPU";
+  if (crowd.front()->stuck_work->communicates || (excuse == Excuse::gone && !late.front()->has_exited)) return true;
+  const bool went_on =
+      late.front()->has_exited || excuse == Excuse::obliged || late.front()->effort == "running work on its GPU";
   return crowd.size() > late.size() && !went_on;
 }
 
