@@ -122,7 +122,9 @@ def main() -> None:
             measure([options.cuhang, "show", dumps], f"Rank {late} has not reached AllReduce #9", options.runs)
             if options.torchfrtrace:
                 write_traces(Path(traces), ranks, late)
-                measure([options.torchfrtrace, "--prefix", "trace_", traces], f"missing ranks: {{{late}}}", options.runs)
+                measure(
+                    [options.torchfrtrace, "--prefix", "trace_", traces], f"missing ranks: {{{late}}}", options.runs
+                )
 
 
 if __name__ == "__main__":

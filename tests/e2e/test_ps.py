@@ -99,5 +99,7 @@ def test_metrics_keep_a_hostile_name_inside_its_label(metrics):
 
 @pytest.mark.skipif(not shutil.which("promtool"), reason="no promtool, which is in Debian's prometheus")
 def test_metrics_pass_promtool(metrics):
-    checked = subprocess.run(["promtool", "check", "metrics"], input=metrics, capture_output=True, text=True, check=False)
+    checked = subprocess.run(
+        ["promtool", "check", "metrics"], input=metrics, capture_output=True, text=True, check=False
+    )
     assert (checked.returncode, checked.stdout + checked.stderr) == (0, "")

@@ -48,7 +48,12 @@ def test_stalls_and_runs_are_told_apart_by_the_dumps_themselves(lab, write):
         os.utime(write(f"second{rank}.json", rank, stall=2, dead=rank == 2), (2, 2))
         write(f"first{rank}.json", rank, dead=rank == 1)
     job = shown(lab)
-    assert (job["verdict"]["culprit"], job["job"]["id"], job["job"]["stall"], job["processes"]) == ("rank 2", "run", 2, 3)
+    assert (job["verdict"]["culprit"], job["job"]["id"], job["job"]["stall"], job["processes"]) == (
+        "rank 2",
+        "run",
+        2,
+        3,
+    )
 
 
 def test_damaged_and_absent_dumps_are_named(lab, write):
