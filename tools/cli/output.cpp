@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdio>
 
 #include "cli/attaching.hpp"
@@ -55,7 +56,8 @@ render::Footer footer_for(const dump::Dump& dump, const dump::Verdict& verdict, 
   render::Footer footer{{}, path.empty() ? "" : shown_path(path)};
   const std::string tool = command_for("cuhang", search_path, folders_near_library(dump));
   if (const auto step = step_inside(dump, verdict, tool, footer.dump_path, pid)) footer.steps.push_back(*step);
-  if (render::is_for_vendor(verdict) && !tool.empty() && pid != 0) footer.steps.push_back({tool + " doctor", "tries the driver without the program"});
+  if (render::is_for_vendor(verdict) && !tool.empty() && pid != 0)
+    footer.steps.push_back({tool + " doctor", "tries the driver without the program"});
   if (detail == render::Detail::brief && !path.empty()) {
     const std::string folder =
         footer.dump_path.starts_with("cuhang-dumps/") ? "" : " " + render::quoted(shown_path(path.parent_path()));
