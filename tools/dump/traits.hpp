@@ -6,12 +6,12 @@
 namespace cuhang::dump {
 
 template <class T, template <class...> class Template>
-constexpr bool is = false;
+inline constexpr bool is = false;
 template <template <class...> class Template, class... Arguments>
-constexpr bool is<Template<Arguments...>, Template> = true;
+inline constexpr bool is<Template<Arguments...>, Template> = true;
 
 template <class T>
-constexpr bool is_struct = requires(T& value) {
+inline constexpr bool is_struct = requires(T& value) {
   fields(value, [](const char*, auto&&) {});
 };
 

@@ -52,7 +52,8 @@ class Meetings {
     int sender = 0;
     int receiver = 0;
 
-    auto operator<=>(const Key&) const = default;
+    [[nodiscard]] auto tied() const { return std::tie(communicator, kind, sequence, sender, receiver); }
+    bool operator<(const Key& other) const { return tied() < other.tied(); }
   };
 
   static Key key_of(const Digest& process, Part part);

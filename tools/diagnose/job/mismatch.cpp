@@ -141,6 +141,7 @@ Found wrong_shape(const Roll& roll, const Meeting& meeting) {
   const auto twin = std::ranges::adjacent_find(members, {}, [](const Member& member) { return member.seat->rank; });
   if (by_size.size() == 1 && twin == members.end()) return std::nullopt;
   std::vector<std::vector<Member>> sides;
+  sides.reserve(by_size.size());
   for (const auto& [size, side] : by_size) sides.push_back(side);
   if (sides.size() == 1) sides = {{twin[0]}, {twin[1]}};
   std::ranges::stable_sort(sides, std::greater(), &std::vector<Member>::size);
