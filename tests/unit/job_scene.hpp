@@ -112,4 +112,12 @@ struct JobScene : std::deque<Rank> {
   }
 };
 
+using dump::Membership;
+using dump::Motion;
+using dump::ProcessState;
+
+inline JobScene without_rank_1() { return JobScene(3).reduce({0, 2}); }
+inline JobScene all_inside() { return JobScene(3).reduce({0, 1, 2}); }
+inline dump::Exchange& last_of(Rank& rank) { return rank.communicators[0].exchanges.back(); }
+
 }  // namespace cuhang::unit
