@@ -11,6 +11,7 @@
 #include "hooks/handlers.hpp"
 #include "hooks/library.hpp"
 #include "hooks/nccl_calls.hpp"
+#include "hooks/opencl_progress.hpp"
 #include "hooks/start_failures.hpp"
 
 // A versioned symbol is exported under a hidden version. Only a caller that was linked against that release of the

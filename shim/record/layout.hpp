@@ -364,6 +364,7 @@ struct Header {
   Pulse pulse;
   Requests requests;
   alignas(64) Ref last_python_site;
+  Nanoseconds opencl_worked_at;
 };
 
 struct Record {
@@ -372,7 +373,7 @@ struct Record {
   std::array<char, 512> driver_library;
   std::array<char, 2048> command;          // Arguments, each ended by a zero.
   std::array<char, 2048> environment;      // NAME=value, each ended by a zero.
-  std::array<char, 26 * 1024> call_types;  // A line per type: NAME ACTION NAME:TYPE...
+  std::array<char, 28 * 1024> call_types;  // A line per type: NAME ACTION NAME:TYPE...
   Launcher launcher;
   Ranks ranks;
   std::array<Capture, max_captures> captures;

@@ -152,7 +152,12 @@ def test_wait_for_a_kernel_that_pocl_is_still_compiling(opencl):
 def test_opencl_wait_is_named(opencl):
     job = opencl("wait")
     job.reported_dump().assert_blames("driver_call_stuck", "clWaitForEvents")
-    job.assert_says("does not follow OpenCL's queues", "opencl.cpp")
+    job.assert_says("no OpenCL kernel has finished", "opencl.cpp")
+
+
+def test_long_opencl_queue_that_advances_is_no_stall(opencl):
+    job = opencl("long_queue", CUHANG_TIMEOUT=2)
+    assert (job.status(), job.dump_files(), "stuck for" in job.stderr) == (0, [], False), job.stderr
 
 
 def test_opencl_results_pass_through(opencl):

@@ -2,8 +2,10 @@
 #define CL_TARGET_OPENCL_VERSION 120
 #include <CL/cl.h>
 
+#include <array>
 #include <cstdio>
 #include <string>
+#include <thread>
 
 namespace {
 
@@ -50,6 +52,28 @@ int launch_and_wait(cl_context context, cl_command_queue queue) {
   return clFinish(queue);
 }
 
+// The wait is long, and each kernel is short. The gates keep that so however fast the machine is.
+int long_queue(cl_context context, cl_command_queue queue) {
+  cl_program program = program_of(context, "kernel void rest() {}");
+  clBuildProgram(program, 0, nullptr, nullptr, nullptr, nullptr);
+  cl_kernel kernel = clCreateKernel(program, "rest", nullptr);
+  const std::size_t one = 1;
+  clEnqueueNDRangeKernel(queue, kernel, 1, nullptr, &one, nullptr, 0, nullptr, nullptr);
+  clFinish(queue);
+  std::array<cl_event, 50> gates{};
+  for (cl_event& gate : gates) {
+    gate = clCreateUserEvent(context, nullptr);
+    clEnqueueNDRangeKernel(queue, kernel, 1, nullptr, &one, nullptr, 1, &gate, nullptr);
+  }
+  const std::jthread opener([&] {
+    for (cl_event gate : gates) {
+      std::this_thread::sleep_for(std::chrono::milliseconds(100));
+      clSetUserEventStatus(gate, CL_COMPLETE);
+    }
+  });
+  return clFinish(queue);
+}
+
 }  // namespace
 
 int main(int /*count*/, char** arguments) {
@@ -64,6 +88,7 @@ int main(int /*count*/, char** arguments) {
   if (what == "build")
     return clBuildProgram(program_of(context, unrolled(50'000)), 1, &device, "-cl-mad-enable", nullptr, nullptr);
   if (what == "launch") return launch_and_wait(context, queue);
+  if (what == "long_queue") return long_queue(context, queue);
   if (what == "nothing") return run_to_the_end(context, queue);
   cl_event never = clCreateUserEvent(context, nullptr);
   return clWaitForEvents(1, &never);

@@ -118,6 +118,7 @@ Reading read_record(const Record& record, record::Nanoseconds now) {
   std::string_view command(record.command.data(), record.command.size());
   command = command.substr(0, command.find_last_not_of('\0') + 1);
   for (const std::string_view word : native::split(command, '\0')) dump.process.command.emplace_back(word);
+  dump.process.worked_at = work.time(header.opencl_worked_at);
   for (const record::Stream& stream : record.streams)
     dump.process.worked_at = std::max(dump.process.worked_at, work.time(stream.worked_at));
   if (const auto placement = placement_of(record)) dump.job = placement->job;

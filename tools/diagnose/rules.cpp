@@ -47,12 +47,13 @@ Found driver_call_stuck(const Evidence& evidence) {
                   fmt::format("{}{} is not returning, and no GPU work explains it.", stall.call->name, inside)};
   if (dump::is_opencl_call(*stall.call)) {
     finding.summary = stall.call->name +
-                      " has not returned. cuhang does not follow OpenCL's queues, so it cannot tell an endless kernel "
-                      "from a long queue.";
+                      " has not returned, and no OpenCL kernel has finished meanwhile. It may wait for an endless "
+                      "kernel, or for an event that is never set.";
   }
   if (stall.call->name.starts_with("cu")) {
-    finding.advice = "If cuhang doctor hangs too, the driver or the GPU is at fault. Run sudo nvidia-bug-report.sh before "
-                     "you reboot, and send the vendor that and what cuhang redact makes of this dump.";
+    finding.advice =
+        "If cuhang doctor hangs too, the driver or the GPU is at fault. Run sudo nvidia-bug-report.sh before "
+        "you reboot, and send the vendor that and what cuhang redact makes of this dump.";
   }
   if (!is_blocked_on_file(stall)) return finding;
   finding.summary += fmt::format(" It is blocked in {} on {}.", stall.thread->system_call, stall.thread->file);

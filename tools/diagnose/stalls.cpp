@@ -100,7 +100,8 @@ class Assessor {
     const double began = thread.call ? thread.call->began_at : call->began_at;
     if (!is_due(began + timeout_) && !standstill_) return;
     if (call->action == Action::compile || dump::is_opencl_call(*call)) {  // Neither waits for CUDA's work.
-      weigh({.thread = &thread, .call = call, .direct = false}, waits_.follow({}, began));
+      const double since = call->action == Action::compile ? began : std::max(began, dump_.process.worked_at);
+      weigh({.thread = &thread, .call = call, .direct = false}, waits_.follow({}, since));
       return;
     }
     std::vector<dump::Position> awaited;
