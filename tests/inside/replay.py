@@ -1,5 +1,6 @@
-"""Usage: replay.py STEM LOG OPTION... PID. Stands in for cuda-gdb, by the recording STEM.mi.xz, and refuses any other command.
+"""Usage: replay.py STEM LOG OPTION... PID.
 
+Stands in for cuda-gdb, by the recording STEM.mi.xz, and refuses any other command.
 With LOG.hold in place, the attach does not complete. With LOG.refuse, it fails as under Yama. With LOG.lose, the
 module that it points to is not there.
 """

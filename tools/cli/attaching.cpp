@@ -32,9 +32,9 @@ pid_t debugger_of(const std::optional<native::TaskStatus>& status) {
 // cuda-gdb is a script that looks for Python. It must get neither cuhang nor a server to download symbols from.
 std::vector<std::string> environment_for_debugger(pid_t settings_of) {
   std::vector<std::string> variables;
-  for (const std::string name : {"PATH", "HOME", "TMPDIR", "LD_LIBRARY_PATH", "CUDA_VISIBLE_DEVICES"}) {
+  for (const char* name : {"PATH", "HOME", "TMPDIR", "LD_LIBRARY_PATH", "CUDA_VISIBLE_DEVICES"}) {
     if (const std::string value = collect::variable_of(settings_of, name); !value.empty())
-      variables.push_back(name + "=" + value);
+      variables.push_back(name + ("=" + value));
   }
   return variables;
 }

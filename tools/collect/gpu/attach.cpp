@@ -103,7 +103,12 @@ class Session {
     debugger_.ask("-exec-continue");
     record::pause_for(between_looks);
     kill(pid_, SIGSTOP);
-    while (await_stop() != "SIGSTOP") debugger_.ask("-exec-continue");
+    try {
+      while (await_stop() != "SIGSTOP") debugger_.ask("-exec-continue");
+    } catch (const Error&) {
+      kill(pid_, SIGCONT);  // Takes the signal back, which would otherwise stop the program after the detach.
+      throw;
+    }
   }
 
   // Returns whether it has found any.

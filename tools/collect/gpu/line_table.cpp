@@ -86,7 +86,7 @@ class LineTable::UnitReader {
   std::size_t first_file_;
   std::string_view argument_counts_;
   int instruction_size_ = 0;
-  int line_base_ = 0;
+  std::int8_t line_base_ = 0;
   int line_range_ = 0;
   int opcode_base_ = 0;
   std::uint32_t names_base_ = 0;

@@ -143,6 +143,7 @@ void Places::summarise(dump::RunningKernel& kernel, std::vector<std::vector<Lane
     for (const Positions& look : positions) group.moved = group.moved || was_elsewhere(lanes, look);
   }
   std::vector<Place> places;
+  places.reserve(tallies.size());
   for (auto& [name, tally] : tallies) places.push_back(std::move(tally.place));
   std::ranges::stable_sort(places, std::greater(), [](const Place& place) {
     return std::tuple(place.group.activity == Activity::fault, place.group.warps, place.group.threads);
