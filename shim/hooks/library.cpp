@@ -38,9 +38,22 @@ bool find_module(Module& found, Wanted wanted) {
   return dl_iterate_phdr(call, &visit) != 0;
 }
 
+// In the order of loading.
+bool find_module_number(Module& found, std::size_t number) {
+  return find_module(found, [&] { return number-- == 0; });
+}
+
 bool find_module_at(Module& found, const void* address) {
   const auto at = reinterpret_cast<std::uintptr_t>(address);
   return find_module(found, [&] { return found.begin <= at && at < found.end; });
+}
+
+std::size_t number_of_module_at(const void* address) {
+  const auto at = reinterpret_cast<std::uintptr_t>(address);
+  Module module;
+  std::size_t number = 0;
+  find_module(module, [&] { return (module.begin <= at && at < module.end) || (++number, false); });
+  return number;
 }
 
 // Whether the function is that of the library with that mark, rather than of a preload that wraps it.
@@ -105,33 +118,58 @@ void* Library::open_scope(const char* module, const char* name) const {
 // After a tail call the return address is not in the module that asked for the library.
 void* Library::open_any_scope(const char* name) const {
   Module module;
-  for (std::size_t skipped = 0;; ++skipped) {
-    if (!find_module(module, [left = skipped]() mutable { return left-- == 0; })) return nullptr;
+  for (std::size_t number = 0; find_module_number(module, number); ++number) {
     if (void* scope = open_scope(module.name.data(), name)) return scope;
   }
+  return nullptr;
+}
+
+void** Library::targets_in(void* scope) const {
+  void** targets = recorder::make_zeroed<void*>(names_.size());
+  if (targets != nullptr) std::ranges::transform(names_, targets, [&](const char* name) { return find(scope, name); });
+  return targets;
+}
+
+// Of two threads that race here, one's binding is lost and made again later.
+void Library::bind_range(std::uintptr_t begin, std::uintptr_t size, void* scope) {
+  const Binding binding{record::load(bindings_), begin, size, targets_in(scope)};
+  if (const Binding* made = binding.targets == nullptr ? nullptr : recorder::make<Binding>(binding))
+    record::store(bindings_, made);
+}
+
+// A module that was loaded with a private copy before the global one came keeps its own.
+void Library::bind_globally(const char* name, const void* found) {
+  const std::size_t global = number_of_module_at(found);
+  Module module;
+  for (std::size_t number = 0; number < global && find_module_number(module, number); ++number) {
+    void* scope = open_scope(module.name.data(), name);
+    if (scope == nullptr) continue;
+    if (number_of_module_at(look_up(scope, name)) < global) bind_range(module.begin, module.end - module.begin, scope);
+    dlclose(scope);
+  }
+  record::store(global_, targets_in(RTLD_NEXT));
 }
 
 void* Library::bind(std::size_t index, const void* caller) {
-  Binding binding{record::load(bindings_), 0, UINTPTR_MAX, nullptr};
-  void* scope = RTLD_NEXT;
-  if (look_up(scope, names_[index]) == nullptr) {
+  const char* name = names_[index];
+  void* target = find(RTLD_NEXT, name);
+  if (target != nullptr) {
+    void* const* known = record::load(global_);
+    if (known == nullptr || known[index] == nullptr) bind_globally(name, look_up(RTLD_NEXT, name));
+    if (void* bound = bound_target(index, caller)) target = bound;
+  } else {
     Module module;
     const bool in_module = find_module_at(module, caller);
-    scope = in_module ? open_scope(module.name.data(), names_[index]) : nullptr;
-    if (scope == nullptr) scope = open_any_scope(names_[index]);
-    // Generated code belongs to no module. It shares a binding with what lies in the same 16 MB.
-    constexpr std::uintptr_t stretch = 1 << 24;
-    binding.begin = in_module ? module.begin : reinterpret_cast<std::uintptr_t>(caller) / stretch * stretch;
-    binding.size = in_module ? module.end - module.begin : stretch;
+    void* scope = in_module ? open_scope(module.name.data(), name) : nullptr;
+    if (scope != nullptr || (scope = open_any_scope(name)) != nullptr) {
+      // Generated code belongs to no module. It shares a binding with what lies in the same 16 MB.
+      constexpr std::uintptr_t stretch = 1 << 24;
+      bind_range(in_module ? module.begin : reinterpret_cast<std::uintptr_t>(caller) / stretch * stretch,
+                 in_module ? module.end - module.begin : stretch, scope);
+      target = find(scope, name);
+      dlclose(scope);
+    }
   }
-  void* target = scope == nullptr ? nullptr : find(scope, names_[index]);
-  binding.targets = scope == nullptr ? nullptr : recorder::make_zeroed<void*>(names_.size());
-  if (binding.targets != nullptr) {
-    std::ranges::transform(names_, binding.targets, [&](const char* name) { return find(scope, name); });
-    // Of two threads that race here, one's binding is lost and made again later.
-    if (const Binding* made = recorder::make<Binding>(binding)) record::store(bindings_, made);
-  }
-  if (scope != nullptr && scope != RTLD_NEXT) dlclose(scope);
   dlerror();
   return target;
 }

@@ -19,11 +19,8 @@ class Library {
 
   // Null if nothing that is loaded has the function.
   void* target(std::size_t index, const void* caller) {
-    for (const Binding* binding = record::load(bindings_); binding != nullptr; binding = binding->next) {
-      const bool serves = reinterpret_cast<std::uintptr_t>(caller) - binding->begin < binding->size;
-      if (serves && binding->targets[index] != nullptr) return binding->targets[index];
-    }
-    return bind(index, caller);
+    void* bound = bound_target(index, caller);
+    return bound != nullptr ? bound : bind(index, caller);
   }
 
  private:
@@ -35,7 +32,18 @@ class Library {
     void** targets;
   };
 
+  [[nodiscard]] void* bound_target(std::size_t index, const void* caller) const {
+    const Binding* binding = record::load(bindings_);
+    while (binding != nullptr && reinterpret_cast<std::uintptr_t>(caller) - binding->begin >= binding->size)
+      binding = binding->next;
+    void* const* targets = binding != nullptr ? binding->targets : record::load(global_);
+    return targets != nullptr ? targets[index] : nullptr;
+  }
+
   void* bind(std::size_t index, const void* caller);
+  void bind_globally(const char* name, const void* found);
+  void bind_range(std::uintptr_t begin, std::uintptr_t size, void* scope);
+  [[nodiscard]] void** targets_in(void* scope) const;
   [[nodiscard]] void* look_up(void* scope, const char* name) const;
   [[nodiscard]] void* find(void* scope, const char* name) const;
   [[nodiscard]] void* open_scope(const char* module, const char* name) const;
@@ -45,6 +53,7 @@ class Library {
   const char* mark_;
   std::span<const char* const> names_;
   const Binding* bindings_ = nullptr;
+  void** global_ = nullptr;  // For all other callers.
 };
 
 // A function that programs may look up with dlsym. Each copy of the library needs a wrapper of its own.

@@ -44,6 +44,7 @@ void learn_ranks(Communicators& communicators) {
 
 int settle(Call& call, int result, bool launches = true) {
   Communicators& communicators = call.recorder().communicators;
+  if (result == 0 || result == in_progress) communicators.learn_handles(call.thread().id);
   if (group.depth != 0) return result;
   result == in_progress ? communicators.leave_to_background(call.thread().id, call.entry().invocation.type)
                         : communicators.settle(call.thread().id, result, launches && result == 0);
@@ -112,13 +113,13 @@ int shrink(Call& call, const Real& real, void* parent, void* excluded, int count
   return settle(call, real());
 }
 
-int leave(Call& call, const Real& real, void* communicator) {
+int leave(Call& call, const Real& real, void* communicator, bool handle_stays) {
   Communicators& communicators = call.recorder().communicators;
   const Communicators::Slot slot = communicators.find(communicator);
   if (slot != 0) communicators.leave(slot, caller_of(call));
   const int result = real();
   // Nobody can ask how the end of a communicator is getting on once its handle is gone.
-  settle(call, result == in_progress ? 0 : result);
+  settle(call, result == in_progress && !handle_stays ? 0 : result);
   return result;
 }
 

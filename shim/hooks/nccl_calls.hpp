@@ -17,7 +17,7 @@ int join(Call& call, const Real& real, void* out, int size, int rank, const void
 int join_all(Call& call, const Real& real, void* out, int size, void* devices);
 int split(Call& call, const Real& real, void* parent, int color, void* out);
 int shrink(Call& call, const Real& real, void* parent, void* excluded, int count, void* out);
-int leave(Call& call, const Real& real, void* communicator);
+int leave(Call& call, const Real& real, void* communicator, bool handle_stays);
 int begin_group(Call& call, const Real& real);
 int end_group(Call& call, const Real& real, bool launches);
 int exchange(Call& call, const Real& real, Pattern pattern, std::uint64_t count, int type, int reduction, int partner,

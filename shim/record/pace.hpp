@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "record/clock.hpp"
+#include "record/layout.hpp"
 
 namespace cuhang::record {
 
@@ -19,6 +19,10 @@ inline constexpr Nanoseconds long_unfinished = second;
 
 // A rank whose GPU has finished nothing for this long begins to look whether its job has stalled on another host.
 constexpr Nanoseconds quiet_time(Nanoseconds timeout) { return std::min(timeout, 30 * second); }
+
+inline bool may_be_a_rank(const Record& record) {
+  return load(record.launcher.has_variables) != 0 || load(record.ranks.communicators_used) != 0;
+}
 
 // A watchdog that has been silent for longer was stopped or frozen with its process.
 constexpr Nanoseconds longest_silence(Nanoseconds timeout) {

@@ -97,6 +97,7 @@ Communicators::Slot Communicators::join(const Joining& joining, const Caller& ca
                    .size = joining.size,
                    .device = static_cast<std::uint8_t>(joining.device)};
   change(locked, slot, Membership::joining, caller);
+  store(awaits_handles_, true);
   store((*this)[slot].id, joining.id | 1);
   return slot;
 }
@@ -226,14 +227,23 @@ void Communicators::settle(std::int32_t thread, int error, bool launched) {
   settle_where(error, launched, [&](const Open& open) { return open.thread == thread; });
 }
 
-// The handle of a communicator that is not a split is there at once, and is what the program asks about.
+void Communicators::learn_handles(std::int32_t thread) {
+  if (!record::load(awaits_handles_)) return;
+  const Locked locked(lock_);
+  bool more = false;
+  for (const Open& open : open_) {
+    if (open.is_exchange || known_[open.slot].parent != 0) continue;
+    if (open.thread == thread) learn_handle(locked, open.slot);
+    more = more || known_[open.slot].out != nullptr;
+  }
+  store(awaits_handles_, more);
+}
+
 void Communicators::leave_to_background(std::int32_t thread, std::uint16_t call_type) {
   const Locked locked(lock_);
   if (shared_.background.since == 0) shared_.background = {0, 0, thread, call_type};
   for (Open& open : open_) {
-    if (open.thread != thread) continue;
-    if (known_[open.slot].parent == 0) learn_handle(locked, open.slot);
-    open.thread = 0;
+    if (open.thread == thread) open.thread = 0;
   }
   note_background(locked);
 }

@@ -50,6 +50,9 @@ class Communicators {
   void leave(Slot slot, const Caller& caller);
   void open(Slot slot, const record::Terms& terms, const Stream* stream, const Caller& caller);
 
+  // A call has returned. All but a split store their handle at once, in a variable that may not outlast a group.
+  void learn_handles(std::int32_t thread);
+
   // The thread's outermost call has returned, with an error or zero. With `launched` false its exchanges did not count.
   void settle(std::int32_t thread, int error, bool launched);
   void leave_to_background(std::int32_t thread, std::uint16_t call_type);
@@ -99,6 +102,7 @@ class Communicators {
   HandleMap<std::uint32_t> uses_;
   Vector<Open> open_;
   std::uint32_t unranked_ = 0;
+  bool awaits_handles_ = false;
   std::size_t cursor_ = 0;
   record::Nanoseconds crowded_until_ = 0;
   std::array<Known, record::max_communicators + 1> known_{};

@@ -63,7 +63,7 @@ bool is_suspect(const Record& record, Nanoseconds now) {
   if (may_look && settings.idle_timeout != 0 && nothing_has_finished(record, now, settings.idle_timeout)) return true;
   if (settings.timeout == 0) return false;
   if (load(requests.summons) != load(requests.summons_heeded)) return true;
-  if (load(record.launcher.has_variables) != 0 && now >= load(requests.next_job_look_at) &&
+  if (record::may_be_a_rank(record) && now >= load(requests.next_job_look_at) &&
       nothing_has_finished(record, now, record::quiet_time(settings.timeout)))
     return true;
   if (load(record.crash.signal) != 0) return load(record.crash.reported) == 0;

@@ -76,7 +76,7 @@ class Run:
 
 
 @pytest.mark.parametrize(
-    "scenario", ["missing", "looked_up", "never_joins", "never_joins_in_background", "before_cuda", "own_kernel"]
+    "scenario", ["missing", "looked_up", "never_joins", "never_joins_in_background", "never_finalizes", "before_cuda", "own_kernel"]
 )
 def test_the_rank_that_is_elsewhere_dumps_and_is_named(lab, scenario):
     run = Run(lab, scenario)
@@ -110,8 +110,6 @@ def test_killed_rank_is_dumped_from_its_record(lab):
     run.assert_blames("rank_missing", [1])
     dead = run.dump_of(1)
     assert (dead["process"]["state"], dead["communicators"][0]["collectives"]) == ("ended", 9)
-    for record in Path("/dev/shm").glob(f"cuhang-{dead['process']['pid']}-*"):
-        record.unlink()
 
 
 def test_rank_that_has_exited_is_dumped_from_its_record(lab):
@@ -119,8 +117,6 @@ def test_rank_that_has_exited_is_dumped_from_its_record(lab):
     run.assert_blames("rank_missing", [1])
     gone = run.dump_of(1)["process"]
     assert (gone["state"], gone["exiting"]) == ("ended", True)
-    for record in Path("/dev/shm").glob(f"cuhang-{gone['pid']}-*"):
-        record.unlink()
 
 
 def test_stopped_rank_is_dumped_by_a_neighbour(lab):
@@ -164,6 +160,41 @@ def test_children_of_one_parent_are_a_job(lab):
     run = Run(lab, "missing", variables=lambda rank, size: {})
     run.assert_blames("rank_missing", [1])
     assert [Dump(path)["job"]["launcher"] for path in run.files()] == ["parent"] * 3
+
+
+def test_a_parent_that_is_itself_a_rank_belongs_to_the_job(lab):
+    rank = f"{lab.programs}/../fake_nccl/rank missing {lab.folder}/meeting 2 TEST_RANK"
+    job = lab.watched("/bin/sh", "-c", f"TEST_RANK=0 {rank} & TEST_RANK=1 exec {rank}", CUHANG_TIMEOUT="1500ms")
+    job.until(lambda: "Rank 1 has not reached" in job.stderr, "report")
+    job.assert_says(rank_line("pause()"))
+
+
+def test_ranks_that_share_only_a_communicator_are_a_job(lab):
+    late = Run(lab, "missing", 2, lambda rank, size: {}, ranks=[1])
+    waiting = Run(lab, "missing", 2, lambda rank, size: {}, ranks=[0], meeting=late.meeting)
+    waiting.assert_blames("rank_missing", [1])
+    assert waiting.dump_of(1)["job"]["launcher"] == "nccl"
+
+
+@pytest.mark.parametrize("scenario", ["missing", "killed"])
+def test_workers_of_one_task_go_by_their_own_ranks(lab, scenario):
+    run = Run(lab, scenario, 4, lambda rank, size: torchrun(rank // 2, 2))
+    run.assert_blames("rank_missing", [1])
+    assert len(run.files()) == 4
+
+
+@pytest.mark.parametrize("victim", ["late", "speaker"])
+def test_a_death_during_a_checkpoint_is_not_slowness(lab, victim):
+    def variables(rank, size):
+        return torchrun(rank, size) | {"CUHANG_TIMEOUT": "3" if rank == 2 else "1500ms"}
+
+    run = Run(lab, "checkpoints", variables=variables)
+    assert run.verdict()["state"] == "slow"
+    pids = run.pids()
+    for rank in [1] if victim == "late" else [0, 1]:
+        os.kill(pids[rank], signal.SIGKILL)
+    run.job.until(lambda: "has been stuck" in run.job.stderr, "report")
+    assert (run.verdict()["state"], run.verdict()["kind"]) == ("stuck", "rank_missing")
 
 
 def test_ranks_with_folders_of_their_own_still_meet(lab):

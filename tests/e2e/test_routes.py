@@ -83,6 +83,22 @@ def test_each_caller_reaches_its_own_runtime(lab, runtimes):
     assert (job.status(), job.stdout.split(), job.stderr) == (0, runtimes * 2, "")
 
 
+@pytest.mark.parametrize(
+    ("signs", "reached"),
+    [
+        (("", "+"), ["v13", "v13_copy", "v13", "v13_copy"]),
+        (("-", "+"), ["v13_copy", "v13", "v13_copy"]),
+        (("+", ""), ["v13"] * 4),
+    ],
+)
+def test_a_global_copy_serves_only_what_is_loaded_after_it(lab, signs, reached):
+    names = ("v13", "v13_copy")
+    clients = [f"{sign}{lab.programs}/runtimes/libclient_{name}.so" for sign, name in zip(signs, names, strict=True)]
+    for start in (lab.bare, lab.watched):
+        job = start("runtimes/load_clients", *clients)
+        assert (job.status(), job.stdout.split(), job.stderr) == (0, reached, "")
+
+
 @pytest.mark.parametrize("cuhang_first", [True, False])
 def test_dlsym_and_dlerror_are_unharmed(lab, cuhang_first):
     preloads = [str(lab.library), str(lab.programs / "libneighbour.so")]

@@ -15,6 +15,7 @@ constexpr int most_ranks = 8;
 
 struct Meeting {
   int joined;
+  int finalized;
   int on_host;
   int colors[most_ranks];
   int collectives[1021];
@@ -39,10 +40,13 @@ struct Communicator {
   int rank;
   Meeting* meeting;
   int splits = 0;
+  bool finalizing = false;
   CUfunction meet = load_kernel("meet", "ncclDevKernel_Generic");
   CUfunction arrive = load_kernel("add", "ncclDevKernel_SendRecv");
 
-  [[nodiscard]] bool is_ready() const { return std::atomic_ref(meeting->joined) >= size; }
+  [[nodiscard]] bool is_ready() const {
+    return std::atomic_ref(finalizing ? meeting->finalized : meeting->joined) >= size;
+  }
 
   void meet_on_host() const {
     const std::atomic_ref arrived(meeting->on_host);
@@ -96,6 +100,12 @@ int ncclCommSplit(Communicator* parent, int color, int /*key*/, Communicator** o
   parent->meet_on_host();
   *out = join(parent->path + "-" + std::to_string(++parent->splits) + "-" + std::to_string(color), size, rank, true);
   return 0;
+}
+
+int ncclCommFinalize(Communicator* communicator) {
+  communicator->finalizing = true;
+  ++std::atomic_ref(communicator->meeting->finalized);
+  return nccl_in_progress;
 }
 
 int ncclCommDestroy(Communicator* communicator) {

@@ -23,7 +23,8 @@ extern "C" {
 int ncclCommInitRank(Communicator** out, int size, UniqueId id, int rank);
 int ncclCommInitRankConfig(Communicator** out, int size, UniqueId id, int rank, void* config);
 int ncclCommSplit(Communicator* parent, int color, int key, Communicator** out, void* config);
-int ncclCommDestroy(Communicator* communicator);  // Waits for every rank.
+int ncclCommFinalize(Communicator* communicator);  // Ends in the background, once every rank has called it.
+int ncclCommDestroy(Communicator* communicator);   // Waits for every rank.
 int ncclCommGetAsyncError(Communicator* communicator, int* state);
 int ncclCommCount(Communicator* communicator, int* size);
 int ncclCommUserRank(Communicator* communicator, int* rank);

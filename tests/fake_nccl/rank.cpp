@@ -4,6 +4,7 @@
 
 #include <csignal>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "../programs/scenario.hpp"
@@ -17,7 +18,13 @@ UniqueId id{};
 Communicator* world = nullptr;
 CUstream stream = nullptr;
 
-void join() { expect(ncclCommInitRank(&world, size, id, rank) == 0); }
+// The variable that NCCL is given does not hold the handle for as long as the group lasts.
+void join() {
+  Communicator* made = nullptr;
+  expect(ncclGroupStart() == 0 && ncclCommInitRank(&made, size, id, rank) == 0);
+  world = std::exchange(made, nullptr);
+  expect(ncclGroupEnd() == 0);
+}
 
 void step(Communicator* communicator, size_t count = 1024) {
   expect(ncclAllReduce(nullptr, nullptr, count, nccl_float, nccl_sum, communicator, stream) == 0);
@@ -125,6 +132,13 @@ void never_joins_in_background() {
   for (; state == nccl_in_progress; sleep_ms(1)) expect(ncclCommGetAsyncError(world, &state) == 0);
 }
 
+void never_finalizes() {
+  join_and_train();
+  if (rank == 1) wait_for_data();
+  int state = ncclCommFinalize(world);
+  for (; state == nccl_in_progress; sleep_ms(1)) expect(ncclCommGetAsyncError(world, &state) == 0);
+}
+
 void replayed() {
   join();
   step(world);
@@ -194,6 +208,7 @@ int main(int count, char** arguments) {
                           {"before_cuda", join},
                           {"never_joins", never_joins},
                           {"never_joins_in_background", never_joins_in_background},
+                          {"never_finalizes", never_finalizes},
                           {"replayed", replayed},
                           {"own_kernel", own_kernel},
                           {"checkpoints", [] { held_up(write_checkpoint); }},

@@ -35,10 +35,14 @@ TEST(Launcher, AJobAcrossHostsHasOneIdAndAJobOnOneHostHasItsOwn) {
 
 TEST(Launcher, TheInnermostLauncherGivesTheRank) {
   const dump::Job job = placed({"SLURM_JOB_ID=88213", "SLURM_STEP_ID=0", "SLURM_PROCID=1", "SLURM_STEP_NUM_TASKS=2",
-                                "RANK=11", "WORLD_SIZE=16", "TORCHELASTIC_RESTART_COUNT=2"})
+                                "RANK=11", "WORLD_SIZE=16", "LOCAL_WORLD_SIZE=16", "TORCHELASTIC_RESTART_COUNT=2"})
                             .job;
   EXPECT_EQ(std::tie(job.launcher, job.rank, job.size, job.restart), std::tuple("torchrun", 11, 16, 2));
   EXPECT_TRUE(job.id.starts_with("88213-"));
+}
+
+TEST(Launcher, RestartsThatHostsCountApartDoNotSplitAJob) {
+  EXPECT_EQ(placed({"RANK=1", "WORLD_SIZE=4", "LOCAL_WORLD_SIZE=2", "TORCHELASTIC_RESTART_COUNT=1"}).job.restart, 0);
 }
 
 TEST(Launcher, KubernetesPodsOfOneJobAgree) {

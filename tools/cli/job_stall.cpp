@@ -26,17 +26,12 @@ using Status = StallFolder::Status;
 constexpr double longest_pause = 25;
 constexpr double local_patience = 10;
 constexpr double grace = 3;
+constexpr std::string_view whole_suffix = ".json";
 constexpr std::string_view early_suffix = "-early.json";
 
 double seconds_now() { return collect::to_seconds(record::now()); }
 
 double pause_after(double seconds) { return std::clamp(seconds / 4, 0.25, longest_pause); }
-
-std::optional<Placement> placement_in(const record::Record& record) {
-  if (record.header.is_compiler) return std::nullopt;
-  auto placement = collect::placement_of(record);
-  return placement ? placement : collect::placement_by_parent(record.header.pid, record.launcher.parent);
-}
 
 // The neighbour with the lowest pid, if that is not this process.
 const record::Record& first_among(const record::Record& own, const Neighbours& neighbours) {
@@ -83,11 +78,10 @@ JobStall::JobStall(record::Record& record, Placement placement, StallFolder fold
 }
 
 std::optional<JobStall> JobStall::begin(record::Record& record) {
-  const auto placement = placement_in(record);
-  const Neighbours neighbours = placement ? find_neighbours(record, *placement) : Neighbours();
-  if (!placement || (!placement->job.rank && neighbours.count() == 0)) return std::nullopt;
+  const auto placement = find_job(record);
+  if (!placement) return std::nullopt;
   std::string trouble;
-  for (const fs::path& job : folders_for(record, *placement, neighbours)) {
+  for (const fs::path& job : folders_for(record, *placement, find_neighbours(record, *placement))) {
     try {
       JobStall stall(record, *placement, StallFolder::join_or_open(job, age_of_process(record.header.pid)));
       if (!trouble.empty() && stall.folder_.is_speaker())
@@ -102,14 +96,15 @@ std::optional<JobStall> JobStall::begin(record::Record& record) {
 
 std::optional<JobStall> JobStall::answer(record::Record& record, double quiet) {
   record::Requests& requests = record.header.requests;
-  const bool is_due = record.launcher.has_variables != 0 && record::now() >= record::load(requests.next_job_look_at) &&
+  const bool is_due = record::may_be_a_rank(record) && record::now() >= record::load(requests.next_job_look_at) &&
                       quiet >= collect::to_seconds(record::quiet_time(record.settings.timeout));
   const bool is_summoned = heed_summons(requests);
   if (!is_summoned && !is_due) return std::nullopt;
-  const auto placement = placement_in(record);
+  const auto placement = find_job(record);
   const bool spans_hosts = placement && !placement->on_one_host;
   const auto pause = static_cast<record::Nanoseconds>(std::max(pause_after(quiet), 1.0) * 1e9);
-  record::store(requests.next_job_look_at, spans_hosts ? record::now() + pause : INT64_MAX);
+  record::store(requests.next_job_look_at,
+                spans_hosts || !collect::placement_of(record) ? record::now() + pause : INT64_MAX);
   if (!placement || (!is_summoned && !spans_hosts)) return std::nullopt;
   for (const fs::path& job : folders_for(record, *placement, find_neighbours(record, *placement))) {
     const auto folder = StallFolder::join(job, age_of_process(record.header.pid));
@@ -118,24 +113,28 @@ std::optional<JobStall> JobStall::answer(record::Record& record, double quiet) {
   return std::nullopt;
 }
 
-fs::path JobStall::file_of(const dump::Dump& dump, bool is_whole) const {
-  return folder_.path() / (Shelf::name_in_job(dump) + std::string(is_whole ? ".json" : early_suffix));
+fs::path JobStall::file_of(const dump::Dump& dump, std::string_view suffix) const {
+  return folder_.path() / (Shelf::name_in_job(dump) + std::string(suffix));
+}
+
+fs::path JobStall::save_as(dump::Dump& dump, std::string_view suffix) {
+  // The folder of a stall that was only slow goes at once, and its number may already belong to the next.
+  if (!folder_.exists()) return {};
+  dump::save(file_of(dump, suffix), dump, diagnose::diagnose(dump));
+  if (suffix == whole_suffix) unlink(file_of(dump, early_suffix).c_str());
+  return file_of(dump, suffix);
 }
 
 fs::path JobStall::save(dump::Dump& dump, bool is_whole) {
-  const std::optional<int> rank = dump.job ? dump.job->rank : placement_.job.rank;
-  dump.job.emplace(placement_.job).rank = rank;
-  // The folder of a stall that was only slow goes at once, and its number may already belong to the next.
-  if (!folder_.exists()) return {};
-  dump::save(file_of(dump, is_whole), dump, diagnose::diagnose(dump));
-  if (is_whole) unlink(file_of(dump, false).c_str());
-  return file_of(dump, is_whole);
+  dump.job = placement_.job;
+  return save_as(dump, is_whole ? whole_suffix : early_suffix);
 }
 
 void JobStall::summon_neighbours() {
   if (placement_.on_one_host && !folder_.is_speaker()) return;
   Neighbours neighbours = find_neighbours(*record_, placement_);
-  expected_ = placement_.on_one_host ? 1 + neighbours.count() : placement_.job.size.value_or(INT_MAX);
+  expected_ = placement_.on_one_host ? 1 + neighbours.count()
+                                     : (1 + neighbours.sharing_rank) * placement_.job.size.value_or(INT_MAX);
   summon(neighbours);
   if (folder_.is_speaker() || &first_among(*record_, neighbours) == record_) absent_ = std::move(neighbours);
 }
@@ -143,22 +142,29 @@ void JobStall::summon_neighbours() {
 void JobStall::stand_in_for_neighbours() {
   const Neighbours neighbours = std::exchange(absent_, {});
   try {
+    const auto save_for = [&](dump::Dump dump, std::optional<int> rank, std::string_view suffix) {
+      dump.job.emplace(placement_.job).rank = placement_.head != 0 ? std::nullopt : rank;
+      save_as(dump, suffix);
+    };
+    // Beside any dump that it made while it lived, which may say more.
     for (const RecordMapping& dead : neighbours.dead) {
-      // One that dumped while it lived has said more than its record can.
-      record::Requests& requests = dead.live().header.requests;
-      if (std::atomic_ref(requests.job_stall_left).exchange(folder_.token()) == folder_.token()) continue;
-      record::store(requests.reported, 1);
-      dump::Dump dump = complete(read_leftover(dead), 0, dump::Trigger::peer);
-      save(dump, true);
+      record::Record& record = dead.live();
+      if (!buried_.emplace(record.launcher.pid_namespace, record.header.pid).second) continue;
+      record::store(record.header.requests.reported, 1);
+      save_for(complete(read_leftover(dead), 0, dump::Trigger::peer), rank_in(record), "-ended.json");
     }
-    for (const Neighbours::Mute& mute : neighbours.mute) {
-      dump::Dump dump = take_live(mute.pid, dump::Trigger::peer).dump;
-      dump.job = {.rank = mute.rank};
-      save(dump, true);
-    }
+    for (const Neighbours::Mute& mute : neighbours.mute)
+      save_for(take_live(mute.pid, dump::Trigger::peer).dump, mute.rank, whole_suffix);
   } catch (const Error& error) {
     say(LogLevel::info, error.what());
   }
+}
+
+// A rank that dies in its checkpoint leaves a dump in which it is hard at work.
+void JobStall::look_for_deaths() {
+  if (placement_.on_one_host && !folder_.is_speaker()) return;
+  absent_.dead = find_neighbours(*record_, placement_).dead;
+  stand_in_for_neighbours();
 }
 
 std::size_t JobStall::whole_dumps() const {
@@ -174,13 +180,14 @@ bool JobStall::is_gathering() const {
 }
 
 bool JobStall::has_left_this_process_behind() const {
-  return (status_ == Status::recovered || (status_ != Status::open && note_.empty())) &&
+  return (status_ == Status::recovered || (status_ != Status::open && (note_.empty() || is_slow()))) &&
          seconds_now() > open_at_ + grace;
 }
 
 std::optional<Story> JobStall::news(const std::function<Story()>& own, bool now) {
   const double began = seconds_now();
   if (!heed_summons(record_->header.requests) && began < check_at_ && !now) return std::nullopt;
+  if (is_slow()) look_for_deaths();
   std::optional<Story> story = folder_.is_speaker() ? gather(own, now) : listen();
   const double pause =
       placement_.on_one_host ? std::min(pause_after(began - joined_at_), 1.0) : pause_after(began - joined_at_);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <set>
 
 #include "cli/neighbours.hpp"
 #include "cli/stall_folder.hpp"
@@ -42,7 +43,10 @@ class JobStall {
  private:
   JobStall(record::Record& record, collect::Placement placement, StallFolder folder);
 
-  [[nodiscard]] std::filesystem::path file_of(const dump::Dump& dump, bool is_whole) const;
+  [[nodiscard]] std::filesystem::path file_of(const dump::Dump& dump, std::string_view suffix) const;
+  std::filesystem::path save_as(dump::Dump& dump, std::string_view suffix);
+  [[nodiscard]] bool is_slow() const { return note_.starts_with("slow"); }
+  void look_for_deaths();
   [[nodiscard]] std::size_t whole_dumps() const;
   [[nodiscard]] double patience() const;
   std::optional<Story> gather(const std::function<Story()>& own, bool now);
@@ -53,6 +57,7 @@ class JobStall {
   StallFolder folder_;
   StallFolder::Status status_ = StallFolder::Status::open;
   Neighbours absent_;
+  std::set<std::pair<std::uint64_t, pid_t>> buried_;  // By pid namespace.
   std::size_t expected_ = 1;
   double joined_at_;
   double open_at_;  // When it was last seen to be open.

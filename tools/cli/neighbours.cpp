@@ -25,6 +25,11 @@ bool is_same_job(const std::optional<Placement>& other, const Placement& own) {
   return other && other->job.id == own.job.id && other->job.restart == own.job.restart;
 }
 
+std::optional<Placement> ranked(const record::Record& record) {
+  const auto placement = collect::placement_of(record);
+  return placement ? placement : collect::placement_by_communicator(record);
+}
+
 class Search {
  public:
   Search(const record::Record& own, const Placement& placement) : own_(own), placement_(placement) {
@@ -38,10 +43,11 @@ class Search {
       record.is_left_over() ? left.push_back(std::move(record)) : consider_live(std::move(record));
     }
     // A record has no name where shared memory is short.
-    const auto relatives = native::list_descendants(own_.launcher.parent, most_relatives);
+    const auto relatives = native::list_descendants(head_, most_relatives);
+    if (placement_.head != 0) consider_relative({.pid = head_, .parent = head_});
     for (const dump::Child& relative : relatives) consider_relative(relative);
     for (RecordMapping& record : left) consider_dead(std::move(record));
-    for (const dump::Child& relative : placement_.job.rank ? relatives : std::vector<dump::Child>())
+    for (const dump::Child& relative : placement_.head == 0 ? relatives : std::vector<dump::Child>())
       consider_unrecorded(relative);
     return std::move(found_);
   }
@@ -54,13 +60,13 @@ class Search {
   // Containers that share /dev/shm can have the same names for different things.
   [[nodiscard]] bool belongs(const record::Record& other) const {
     if (other.header.is_compiler || (placement_.on_one_host && !shares_pids(other))) return false;
-    if (placement_.job.rank) return is_same_job(collect::placement_of(other), placement_);
-    return other.launcher.parent == own_.launcher.parent && !collect::placement_of(other) &&
+    if (placement_.head == 0) return is_same_job(ranked(other), placement_);
+    return (other.launcher.parent == head_ || other.header.pid == head_) && !collect::placement_of(other) &&
            other.settings.directory == own_.settings.directory;
   }
 
-  static std::optional<int> rank_in(const record::Record& record) {
-    return collect::placement_of(record).value_or(Placement()).job.rank;
+  [[nodiscard]] bool shares_world(const record::Record& other) const {
+    return other.ranks.communicators_used != 0 && other.ranks.communicators[0].id == own_.ranks.communicators[0].id;
   }
 
   void consider_live(RecordMapping record) {
@@ -68,6 +74,7 @@ class Search {
     const pid_t pid = other.header.pid;
     if ((shares_pids(other) && !pids_.insert(pid).second) || !belongs(other)) return;
     ranks_.insert(rank_in(other));
+    if (placement_.job.rank == rank_in(other) && shares_world(other)) ++found_.sharing_rank;
     if (other.settings.timeout == 0) return;
     if (shares_pids(other) && native::process_state(pid) == dump::ProcessState::stopped)
       return found_.mute.push_back({pid, rank_in(other)});
@@ -76,7 +83,7 @@ class Search {
 
   void consider_relative(const dump::Child& relative) {
     const auto pid = static_cast<pid_t>(relative.pid);
-    if (pids_.contains(pid) || (!placement_.job.rank && relative.parent != own_.launcher.parent)) return;
+    if (pids_.contains(pid) || (placement_.head != 0 && relative.parent != head_)) return;
     try {
       if (auto record = RecordMapping::of_live(pid)) consider_live(std::move(*record));
     } catch (const Error&) {
@@ -88,7 +95,8 @@ class Search {
     const record::Record& other = record.live();
     const record::Nanoseconds died_by = other.header.pulse.beat_at + record::tick(other.settings.timeout);
     if (collect::to_seconds(record::now() - died_by) > age_ || !belongs(other)) return;
-    if (!placement_.job.rank || ranks_.insert(rank_in(other)).second) found_.dead.push_back(std::move(record));
+    if (placement_.head != 0 || ranks_.insert(rank_in(other)).second || shares_world(other))
+      found_.dead.push_back(std::move(record));
   }
 
   // The nearest relative with a rank stands for it: its own children inherit the variables.
@@ -103,6 +111,7 @@ class Search {
 
   const record::Record& own_;
   const Placement& placement_;
+  const pid_t head_ = placement_.head != 0 ? placement_.head : own_.launcher.parent;
   const double age_ = age_of_process(own_.header.pid);
   std::set<std::optional<int>> ranks_;
   std::set<pid_t> pids_;
@@ -111,8 +120,24 @@ class Search {
 
 }  // namespace
 
+std::optional<int> rank_in(const record::Record& record) { return ranked(record).value_or(Placement()).job.rank; }
+
 Neighbours find_neighbours(const record::Record& own, const Placement& placement) {
   return Search(own, placement).run();
+}
+
+// A process that has started others is their first rank, as under Lightning, and no longer one among its own siblings.
+std::optional<Placement> find_job(const record::Record& own) {
+  if (own.header.is_compiler) return std::nullopt;
+  if (auto placement = collect::placement_of(own)) return placement;
+  auto world = collect::placement_by_communicator(own);
+  const std::size_t others = world ? *world->job.size - 1 : 1;
+  for (const pid_t head : {own.header.pid, own.launcher.parent}) {
+    if (head != own.header.pid && collect::keeps_children_apart(head, own.header.pid)) break;
+    const Placement family = collect::placement_in_family(head);
+    if (find_neighbours(own, family).count() >= others) return family;
+  }
+  return world;
 }
 
 double age_of_process(pid_t pid) {

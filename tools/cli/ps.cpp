@@ -62,7 +62,9 @@ std::optional<Status> status_of_living(pid_t pid, const Listing& listing) {
 
 std::optional<Status> status_of_dead(pid_t pid, const Listing& listing) {
   const auto record = RecordMapping::left_by(pid);
-  return record ? std::optional(glance_at(*record, pid, false, listing)) : std::nullopt;
+  // A rank that has exited leaves its record for the others.
+  if (!record || record->live().header.pulse.stage == record::Stage::gone) return std::nullopt;
+  return glance_at(*record, pid, false, listing);
 }
 
 std::vector<Status> find_processes(const Listing& listing) {

@@ -81,6 +81,8 @@ bool StallKeeper::follow(const collect::Reading& reading) {
 
 void StallKeeper::refresh(collect::Reading reading, pid_t pid_to_attach_to) {
   interval_ = std::min(std::max(2 * interval_, reading.dump.settings.timeout), longest_interval);
+  // A late rank that stops working turns a slow job into a stuck one, and nothing else would show that.
+  if (!has_stalled_ && teller_.is_slow()) interval_ = std::min(interval_, reading.dump.settings.timeout);
   refresh_at_ = reading.dump.taken_at + interval_;
   if (!has_stalled_) reading.dump.trigger = dump::Trigger::peer;
   if (job_) job_->summon_neighbours();

@@ -30,15 +30,16 @@ Teller::Teller(record::Record& record, pid_t pid)
     : settings_(record.settings),
       requests_(record.header.requests),
       pid_(pid),
-      number_(record::add(requests_.stalls, 1)) {}
+      number_(record::add(requests_.stalls, 1)) {
+  record::store(requests_.is_slow, 0);
+}
 
 bool Teller::can_report_more() const { return reports_ < most_reports; }
 
 // A job that stalls at every checkpoint would otherwise bury the real hang under its reports.
 bool Teller::is_worth_telling(double stuck_for) const {
-  const bool is_slow = story_ && story_->is_slow;
-  const std::uint32_t number = is_slow ? record::load(requests_.slow_stalls) + 1 : number_;
-  const record::Nanoseconds longest = record::load(is_slow ? requests_.longest_slow : requests_.longest_recovered);
+  const std::uint32_t number = is_slow() ? record::load(requests_.slow_stalls) + 1 : number_;
+  const record::Nanoseconds longest = record::load(is_slow() ? requests_.longest_slow : requests_.longest_recovered);
   return number <= stalls_always_told || stuck_for > 1.5 * collect::to_seconds(longest);
 }
 

@@ -31,6 +31,7 @@ class Teller {
   // Among the process's stalls that were not merely slow.
   [[nodiscard]] std::uint32_t number() const { return number_; }
   [[nodiscard]] bool was_stuck() const { return was_stuck_; }
+  [[nodiscard]] bool is_slow() const { return story_ && story_->is_slow; }
   [[nodiscard]] bool has_reported() const { return reports_ != 0; }
   [[nodiscard]] bool can_report_more() const;
 

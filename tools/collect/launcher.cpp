@@ -109,7 +109,8 @@ std::optional<Placement> placement_from(std::string_view block, const std::strin
   for (const Claim& claim : {torchrun(variables), open_mpi(variables), hydra(variables, parent), slurm(variables),
                              leader_worker_set(variables), indexed_job(variables, host)}) {
     if (!claim.rank || (claim.size && (*claim.size < 2 || *claim.rank >= *claim.size))) continue;
-    const int restart = variables.number("TORCHELASTIC_RESTART_COUNT").value_or(0) +
+    // Each of torchrun's agents counts only the failures on its own host.
+    const int restart = (claim.on_one_host ? variables.number("TORCHELASTIC_RESTART_COUNT").value_or(0) : 0) +
                         variables.number("SLURM_RESTART_COUNT").value_or(0);
     return Placement{{id_of(claim, variables, host), claim.launcher, claim.rank, claim.size, restart},
                      claim.on_one_host};
@@ -123,12 +124,20 @@ std::optional<Placement> placement_of(const record::Record& record) {
   return placement_from({launcher.variables.data(), launcher.variables.size()}, host_name(), launcher.parent);
 }
 
-std::optional<Placement> placement_by_parent(pid_t pid, pid_t parent) {
+bool keeps_children_apart(pid_t parent, pid_t child) {
   constexpr std::array strangers = {"bash", "dash", "fish", "init", "ksh", "sh", "systemd", "tcsh", "zsh"};
   const std::string name(native::trim(native::read_proc_file(native::proc_path(parent, "comm"))));
-  const bool keeps_children_apart = getpgid(pid) != getpgid(parent) && std::ranges::count(strangers, name) != 0;
-  if (parent <= 0 || keeps_children_apart) return std::nullopt;
-  return Placement{{fmt::format("parent{}-{}", parent, digest(host_name())), "parent"}, true};
+  return parent <= 0 || (getpgid(child) != getpgid(parent) && std::ranges::count(strangers, name) != 0);
+}
+
+Placement placement_in_family(pid_t head) {
+  return {{fmt::format("parent{}-{}", head, digest(host_name())), "parent"}, true, head};
+}
+
+std::optional<Placement> placement_by_communicator(const record::Record& record) {
+  const record::Communicator& world = record.ranks.communicators[0];
+  if (world.size < 2 || record.ranks.communicators[1].id == world.id) return std::nullopt;
+  return Placement{{fmt::format("nccl-{:08x}", world.id >> 32), "nccl", world.rank, world.size}, false};
 }
 
 std::string host_name() {

@@ -15,6 +15,7 @@ namespace cuhang::collect {
 struct Placement {
   dump::Job job;
   bool on_one_host = false;
+  pid_t head = 0;  // Of a family: the job is that process and its children.
 };
 
 // `block` holds NAME=value strings that each end with a zero. Nothing if they speak of no job, or of a job of one.
@@ -24,9 +25,12 @@ std::optional<Placement> placement_from(std::string_view block, const std::strin
 // Of a process on this host.
 std::optional<Placement> placement_of(const record::Record& record);
 
-// The job that a process without such variables forms with its parent's other children, should they use CUDA.
-// Nothing under a shell at a terminal or a service manager, whose children have nothing to do with each other.
-std::optional<Placement> placement_by_parent(pid_t pid, pid_t parent);
+// A shell at a terminal or a service manager starts children that have nothing to do with each other.
+bool keeps_children_apart(pid_t parent, pid_t child);
+
+// For a process without such variables. The second is nothing unless its first communicator has other processes in it.
+Placement placement_in_family(pid_t head);
+std::optional<Placement> placement_by_communicator(const record::Record& record);
 
 std::string host_name();
 

@@ -1,4 +1,5 @@
 // Loads the libraries named by its arguments, each privately, and prints which runtime each reaches, twice over.
+// A name after "+" is loaded globally, and one after "-" is not called the first time.
 #include <dlfcn.h>
 
 #include "../program.hpp"
@@ -6,9 +7,10 @@
 int main(int argc, char** argv) {
   for (int round = 0; round < 2; ++round) {
     for (int i = 1; i < argc; ++i) {
-      void* client = dlopen(argv[i], RTLD_NOW | RTLD_LOCAL);
+      const char sign = argv[i][0];
+      void* client = dlopen(argv[i] + (sign == '/' ? 0 : 1), RTLD_NOW | (sign == '+' ? RTLD_GLOBAL : RTLD_LOCAL));
       expect(client != nullptr);
-      say(reinterpret_cast<const char* (*)()>(dlsym(client, "runtime_reached"))());
+      if (sign != '-' || round != 0) say(reinterpret_cast<const char* (*)()>(dlsym(client, "runtime_reached"))());
     }
   }
 }

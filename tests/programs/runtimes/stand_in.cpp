@@ -28,4 +28,7 @@ int cudaLaunchKernel(CUfunction kernel, Dimensions grid, Dimensions block, void*
 
 int cudaDeviceSynchronize() { return cuCtxSynchronize(); }
 
+// By this a runtime is told from a preload that wraps one.
+int cudaGetExportTable() { return 0; }
+
 }  // extern "C"

@@ -23,6 +23,14 @@ auto worth_of(const Digest& digest) {
 
 int rank_of(const Member& member) { return member.seat->rank.value_or(0); }
 
+// As when srun starts one task for each host, and that starts a worker for each GPU.
+bool has_workers_of_one_task(const Table& table) {
+  std::map<std::optional<int>, const Digest*> by_task;
+  return std::ranges::any_of(table.members, [&](const Member& member) {
+    return by_task.try_emplace(launcher_rank(*member.process), member.process).first->second != member.process;
+  });
+}
+
 }  // namespace
 
 const Member* Table::find(int rank) const {
@@ -66,8 +74,10 @@ void Roll::number_everyone() {
   for (const Digest* process : processes_) {
     if (const auto rank = launcher_rank(*process)) ranks_[process] = {*rank};
   }
-  if (ranks_.empty() && !tables_.empty()) {
-    Table& largest = std::ranges::max_element(tables_, {}, [](const auto& entry) { return entry.second.size; })->second;
+  const auto found = std::ranges::max_element(tables_, {}, [](const auto& entry) { return entry.second.size; });
+  if (found != tables_.end() && (ranks_.empty() || has_workers_of_one_task(found->second))) {
+    Table& largest = found->second;
+    ranks_.clear();
     for (const Member& member : largest.members) ranks_[member.process].push_back(rank_of(member));
     largest.spans_job = true;
     size_ = largest.size;
