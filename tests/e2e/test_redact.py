@@ -17,7 +17,9 @@ def test_copy_keeps_the_verdict_and_the_drivers_frames_and_nothing_of_the_users(
     copy = Dump(request.folder / "cuhang-redacted.json")
     copy.assert_blames("kernel_stuck", copy["verdict"]["culprit"])
     assert [copy["verdict"]["culprit"], "attend"] in [line.split() for line in request.stdout.splitlines()]
-    assert {"path": "libcuda.so.1"}.items() <= next(m for m in copy["code"]["modules"] if "libcuda" in m["path"]).items()
+    assert {"path": "libcuda.so.1"}.items() <= next(
+        m for m in copy["code"]["modules"] if "libcuda" in m["path"]
+    ).items()
     assert copy["driver"]["cuda_version"] == original["driver"]["cuda_version"]
 
     text = copy.path.read_text() + lab.cuhang("show", "-v", copy.path).stdout.split("\n  dump: ")[0]
@@ -44,8 +46,8 @@ def test_refusals(lab, tmp_path):
 
 
 def test_no_dump_or_record_holds_an_unrelated_variable(lab):
-    secrets = {name: "hush" for name in ("HF_TOKEN", "CUDA_HUSH", "NCCL_HUSH", "CUDA_VISIBLE_DEVICES_KEY", "SLURM_JWT")}
-    watched, bare = lab.watched("stuck_kernel", **secrets), lab.bare("healthy_idle", **secrets)
+    secrets = dict.fromkeys(("HF_TOKEN", "CUDA_HUSH", "NCCL_HUSH", "CUDA_VISIBLE_DEVICES_KEY", "SLURM_JWT"), "hush")
+    watched, bare = lab.watched("stuck_kernel", **secrets), lab.bare("stuck_kernel", **secrets)
     dumps = [watched.reported_dump(), lab.requested_dump(watched), lab.requested_dump(bare)]
     for path in [*(dump.path for dump in dumps), *watched.records()]:
         content = path.read_bytes()
