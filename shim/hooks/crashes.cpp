@@ -1,6 +1,7 @@
 // The handler allocates nothing, since the crash may be inside malloc. The watchdog's thread starts the collector.
 #include "hooks/crashes.hpp"
 
+#include <fcntl.h>
 #include <sys/mman.h>
 #include <unwind.h>
 
@@ -8,6 +9,9 @@
 #include <cerrno>
 #include <csetjmp>
 #include <csignal>
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
 
 #include "hooks/rebinding.hpp"
 #include "hooks/signal_context.hpp"
@@ -19,13 +23,16 @@ namespace {
 using Action = struct sigaction;
 
 constexpr std::array caught = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT, SIGTRAP, SIGSYS, SIGXCPU, SIGTERM};
+// To die by one of these is no crash, but a record that it left behind would pass for SIGKILL.
+constexpr std::array unreported = {SIGPIPE, SIGINT, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2, SIGALRM, SIGXFSZ};
 constexpr std::size_t spare_stack_size = 64 * 1024;
 constexpr record::Nanoseconds time_for_report = 10 * record::second;
 
 record::Record* shared = nullptr;
 const recorder::RecordFile* shared_file = nullptr;
 void* spare_stack = nullptr;
-pid_t parent = 0;
+std::array<pid_t, 32> ancestors{};  // From the parent up. Noted early, since a signal to the build breaks the chain.
+std::size_t ancestor_count = 0;
 std::array<Action, NSIG> programs_actions{};  // What the program believes to be installed.
 std::atomic<bool> catching{false};
 std::atomic<pid_t> handling_thread{0};
@@ -33,6 +40,32 @@ std::atomic<int> signal_in_hand{0};
 sigjmp_buf* end_of_backtrace = nullptr;
 
 bool is_catching() { return catching && shared->header.pid == getpid(); }
+
+// The file reads "PID (NAME) STATE PARENT ...".
+pid_t parent_of(pid_t pid) {
+  std::array<char, 128> text{};
+  snprintf(text.data(), text.size(), "/proc/%d/stat", pid);
+  const int file = open(text.data(), O_RDONLY | O_CLOEXEC);
+  if (file < 0) return 0;
+  text = {};
+  const bool was_read = read(file, text.data(), text.size() - sizeof ") S ") > 0;
+  close(file);
+  const char* end_of_name = was_read ? std::strrchr(text.data(), ')') : nullptr;
+  return end_of_name == nullptr ? 0 : static_cast<pid_t>(std::strtol(end_of_name + std::strlen(") S "), nullptr, 10));
+}
+
+void note_ancestors() {
+  const int saved_errno = errno;
+  pid_t next = getppid();
+  do {
+    ancestors[ancestor_count++] = next;
+  } while (ancestor_count < ancestors.size() && (next = parent_of(next)) != 0);
+  errno = saved_errno;
+}
+
+bool is_ended_from_above(int number, pid_t sender) {
+  return number == SIGTERM && std::count(ancestors.begin(), ancestors.begin() + ancestor_count, sender) != 0;
+}
 
 // Returning from the handler repeats the instruction, and so the signal.
 bool will_recur(const siginfo_t& signal) {
@@ -72,8 +105,8 @@ void note(const siginfo_t& signal, const ucontext_t& context) {
 // SIGTERM is news only if it was meant for this stage alone, and not for the whole build.
 bool is_news(int number) {
   if (number != SIGTERM) return true;
-  const auto is_orphan = [] { return getppid() != parent; };
-  return shared->crash.sender != parent && !record::wait_until(is_orphan, 50 * record::millisecond);
+  const auto is_orphan = [] { return getppid() != ancestors[0]; };
+  return !is_ended_from_above(number, shared->crash.sender) && !record::wait_until(is_orphan, 50 * record::millisecond);
 }
 
 // The program's handlers may ask for a spare stack, which they would not have had.
@@ -93,14 +126,19 @@ void send_again(siginfo_t& signal) {
     raise(signal.si_signo);
 }
 
-// The program may survive it, as cicc does the first.
-void let_program_handle(siginfo_t& signal, ucontext_t& context) {
+void call_programs_handler(siginfo_t& signal, ucontext_t& context) {
   const Action action = programs_actions[signal.si_signo];
   if ((action.sa_flags & SA_RESETHAND) != 0) programs_actions[signal.si_signo] = {};
   (action.sa_flags & SA_SIGINFO) != 0 ? action.sa_sigaction(signal.si_signo, &signal, &context)
                                       : action.sa_handler(signal.si_signo);
+}
+
+// The program may survive it, as cicc does the first.
+void let_program_handle(siginfo_t& signal, ucontext_t& context) {
+  call_programs_handler(signal, context);
   signal_in_hand = 0;
   handling_thread = 0;
+  if (is_ended_from_above(signal.si_signo, signal.si_pid)) return;
   recorder::log(recorder::LogLevel::warn, "%s (pid %d) was sent signal %d from outside, and has survived it",
                 program_invocation_short_name, getpid(), signal.si_signo);
 }
@@ -135,15 +173,34 @@ void on_signal(int number, siginfo_t* signal, void* raw_context) {
   errno = saved_errno;
 }
 
+void on_unreported_signal(int number, siginfo_t* signal, void* context) {
+  if (programs_actions[number].sa_handler != SIG_DFL)
+    return call_programs_handler(*signal, *static_cast<ucontext_t*>(context));
+  const int saved_errno = errno;
+  if (is_catching()) shared_file->remove();
+  sigaction(number, &programs_actions[number], nullptr);
+  send_again(*signal);
+  errno = saved_errno;
+}
+
+bool is_among(std::span<const int> numbers, int number) { return std::ranges::count(numbers, number) != 0; }
+
 // An ignored signal stays ignored, also for the programs that this one starts.
 void install(int number) {
   Action ours{};
   ours.sa_sigaction = on_signal;
   ours.sa_flags = SA_SIGINFO | SA_ONSTACK | SA_NODEFER | (programs_actions[number].sa_flags & SA_RESTART);
+  if (is_among(unreported, number)) {
+    ours = programs_actions[number];
+    ours.sa_sigaction = on_unreported_signal;
+    ours.sa_flags = SA_SIGINFO | (ours.sa_flags & (SA_RESTART | SA_NODEFER | SA_ONSTACK));
+  }
   sigaction(number, programs_actions[number].sa_handler == SIG_IGN ? &programs_actions[number] : &ours, nullptr);
 }
 
-bool is_kept_from_program(int number) { return std::ranges::find(caught, number) != caught.end() && is_catching(); }
+bool is_kept_from_program(int number) {
+  return (is_among(caught, number) || is_among(unreported, number)) && is_catching();
+}
 
 int programs_sigaction(int number, const Action* action, Action* previous) {
   if (!is_kept_from_program(number)) return sigaction(number, action, previous);
@@ -175,12 +232,13 @@ void make_spare_stack() {
 void catch_crashes(record::Record& record, const recorder::RecordFile& file) {
   shared = &record;
   shared_file = &file;
-  parent = getppid();
+  note_ancestors();
   make_spare_stack();
   rebind_imports(std::array{Rebinding{"sigaction", reinterpret_cast<void*>(programs_sigaction)},
                             Rebinding{"signal", reinterpret_cast<void*>(programs_signal)}});
   catching = true;
-  for (const int number : caught) {
+  for (int number = 1; number < NSIG; ++number) {
+    if (!is_kept_from_program(number)) continue;
     sigaction(number, nullptr, &programs_actions[number]);
     install(number);
   }

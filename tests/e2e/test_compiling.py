@@ -60,6 +60,25 @@ def test_kill_after_ends_a_slow_compiler_and_keeps_its_dump(lab):
     job.reported_dump().assert_blames("compiling", "ptxas", "slow")
 
 
+@pytest.mark.parametrize(
+    ("program", "options", "variables"),
+    [("/bin/cat", [], {"NVCC_APPEND_FLAGS": "--run"}), ("script", ["--run"], {})],
+)
+def test_program_of_nvcc_run_is_no_compilation(lab, program, options, variables):
+    """A stand-in for the linker makes the program at once, so that no real step can be slow."""
+    gate = pipe(lab, "gate")
+    written(lab, "script", '#!/bin/sh\nexec cat "$@"\n').chmod(0o755)
+    linker = f'case "$*" in *a.out*) sleep 0.05; cp {lab.folder / program} a.out ;; *) exec g++ "$@" ;; esac'
+    written(lab, "g++", f"#!/bin/sh\n{linker}\n").chmod(0o755)
+    command = [NVCC, "-ccbin", lab.folder / "g++", "-nodlink", written(lab, "a.o", ""), "--run-args", gate, *options]
+    job = lab.watched(*command, CUHANG_TIMEOUT=2, CUHANG_KILL_AFTER=3, CUHANG_LOG="debug", **variables)
+    job.until(lambda: "is making progress" in job.stderr or job.dump_files(), "look at nvcc")
+    assert job.dump_files() == [], job.stderr
+    assert lab.requested_dump(job)["verdict"]["kind"] != "compiling"
+    gate.write_text("done\n")
+    assert (job.status(), job.stdout) == (0, "done\n")
+
+
 def test_compiler_has_a_minute_even_on_a_terminal(lab):
     terminal, line = os.openpty()
     job = lab.watched("/bin/sh", "-c", f"exec {PTXAS} {pipe(lab, 'a.ptx')} 2>{os.ttyname(line)}", CUHANG_TIMEOUT=None)

@@ -65,6 +65,41 @@ def test_ending_the_whole_build_is_no_crash(lab):
     job.assert_undisturbed("", -signal.SIGTERM)
 
 
+def test_sigterm_from_any_ancestor_is_no_crash(lab):
+    job = lab.watched("/bin/sh", "-c", f"({PTXAS} {pipe(lab, 'a.ptx')}; echo $?) 2>/dev/null; true", **PATIENT)
+    os.kill(stage(job, "ptxas"), signal.SIGTERM)
+    job.assert_undisturbed("143\n")
+
+
+def failing_build(lab, script: str):
+    """It fails whatever its compiler does, so that `cuhang run` looks into what that leaves."""
+    return lab.command(lab.tool, "run", "--", "/bin/sh", "-c", f"({script}; echo $?) 2>/dev/null; exit 2")
+
+
+@pytest.mark.parametrize("number", [signal.SIGPIPE, signal.SIGINT, signal.SIGHUP, signal.SIGQUIT, signal.SIGUSR1])
+def test_signal_that_is_no_crash_leaves_no_record(lab, number):
+    job = failing_build(lab, f"ulimit -c 0; env --default-signal {PTXAS} {pipe(lab, 'a.ptx')}")
+    os.kill(stage(job, "ptxas"), number)
+    job.assert_undisturbed(f"{128 + number}\n", 2)
+
+
+def test_signal_that_a_compiler_handles_and_raises_again_is_no_crash(lab):
+    failing_build(lab, f"{stand_in(lab, 'cicc')} once").assert_undisturbed("129\n", 2)
+
+
+@pytest.mark.parametrize("call", ["execv", "execlp", "execle"])
+def test_wrapper_that_execs_is_no_crash(lab, call):
+    job = failing_build(lab, f"{stand_in(lab, 'nvcc')} {call} /bin/sh -c 'echo $TMPDIR >ran; exit 5'")
+    job.assert_undisturbed("5\n", 2)
+    assert (job.folder / "ran").read_text() == f"{lab.folder}\n"
+
+
+def test_killed_stage_of_a_command_that_succeeds_is_not_reported(lab):
+    job = lab.command(lab.tool, "run", "--", "/bin/sh", "-c", f"({PTXAS} {pipe(lab, 'a.ptx')}; true) 2>/dev/null")
+    os.kill(stage(job, "ptxas"), signal.SIGKILL)
+    job.assert_undisturbed("")
+
+
 def test_killed_stage_is_reported_from_its_record_under_run(lab):
     job = lab.command(lab.tool, "run", "--", NVCC, "-ptx", slow_source(lab))
     os.kill(stage(job, "cicc"), signal.SIGKILL)

@@ -3,9 +3,11 @@
 import ctypes
 import re
 import shutil
+import subprocess
 import sys
 
 import pytest
+from compilers import NVCC
 
 GPU_STEPS = ["context", "allocation", "copy", "kernel"]
 
@@ -17,10 +19,18 @@ def has_driver() -> bool:
         return False
 
 
+def rows(job) -> list[tuple[str, str, str]]:
+    """Each line's step, outcome and text, its fix included."""
+    found = re.findall(r"^(ok|note|FAILED|HUNG|skipped) +(.{17}) (.*(?:\n  .*)*)", job.stdout, re.MULTILINE)
+    return [(name.strip(), outcome, " ".join(text.split())) for outcome, name, text in found]
+
+
 def chart(job) -> dict[str, tuple[str, str]]:
-    """Each step's outcome and text, its fix included."""
-    rows = re.findall(r"^(ok|note|FAILED|HUNG|skipped) +(.{17}) (.*(?:\n  .*)*)", job.stdout, re.MULTILINE)
-    return {name.strip(): (outcome, " ".join(text.split())) for outcome, name, text in rows}
+    return {name: (outcome, text) for name, outcome, text in rows(job)}
+
+
+def said_of_program(job, wanted: str) -> str:
+    return " ".join(text for name, outcome, text in rows(job) if (name, outcome) == ("program", wanted))
 
 
 def troubles(job) -> dict[str, str]:
@@ -84,7 +94,52 @@ def test_program_is_held_against_the_gpu_and_the_driver(lab):
     ):
         job = lab.cuhang("doctor", lab.programs / "failures", **variables)
         assert (job.status(), troubles(job)) == (1, {"program": "FAILED"})
-        assert words in chart(job)["program"][1]
+        assert words in said_of_program(job, "FAILED")
+
+
+@pytest.fixture(scope="module")
+def machine_code_only(tmp_path_factory):
+    """Two libraries for sm_90. Compression hides which toolkit made the second."""
+    folder = tmp_path_factory.mktemp("machine_code")
+    (folder / "k.cu").write_text("__global__ void k(int* p) { *p = 1; }")
+    for name, compresses in (("plain", "--compress=false"), ("compressed", "--compress-all")):
+        for command in (
+            [NVCC, "-fatbin", "-gencode=arch=compute_90,code=sm_90", f"-Xfatbin={compresses}", "k.cu"],
+            ["c++", "-shared", "-xassembler", "-", "-o", name],
+        ):
+            section = '.section .nv_fatbin,"a"\n.incbin "k.fatbin"\n.section .note.GNU-stack\n'
+            subprocess.run(command, cwd=folder, input=section, text=True, check=True)
+    return folder
+
+
+def test_static_runtime_is_held_against_the_driver_where_its_version_shows(lab, machine_code_only):
+    old = lab.driver_folder / "old"
+    job = lab.cuhang("doctor", machine_code_only / "plain", LD_LIBRARY_PATH=old)
+    assert job.status() == 1
+    assert re.search(r"uses CUDA 1[3-9], and the driver supports CUDA up to 11.8", said_of_program(job, "FAILED"))
+    assert said_of_program(lab.cuhang("doctor", machine_code_only / "plain"), "ok").endswith("which fits sm_90")
+    job = lab.cuhang("doctor", machine_code_only / "compressed", LD_LIBRARY_PATH=old)
+    assert job.status() == 0
+    assert "runtime was not checked" in said_of_program(job, "ok")
+
+
+def test_forced_jit_needs_ptx(lab, machine_code_only):
+    job = lab.cuhang("doctor", machine_code_only / "plain", CUDA_FORCE_PTX_JIT=1)
+    assert (job.status(), troubles(job)) == (1, {"program": "FAILED"})
+    assert "CUDA_FORCE_PTX_JIT is set and there is no PTX" in said_of_program(job, "FAILED")
+    assert "Unset CUDA_FORCE_JIT" in said_of_program(
+        lab.cuhang("doctor", lab.programs / "failures", CUDA_FORCE_JIT=1), "note"
+    )
+    assert lab.cuhang("doctor", machine_code_only / "plain", CUDA_FORCE_JIT=1, CUDA_FORCE_PTX_JIT=0).status() == 0
+
+
+@pytest.mark.parametrize(("kind", "status", "outcome"), [("-shared", 0, "note"), ("-pie", 1, "FAILED")])
+def test_missing_library_fails_only_an_executable(lab, tmp_path, kind, status, outcome):
+    for options in (["-shared", "-o", "libc10.so"], [kind, "-Wl,--no-as-needed", "-L.", "-lc10", "-o", "user"]):
+        subprocess.run(["c++", "-fPIC", "-xc++", "-", *options], cwd=tmp_path, input=b"int main() {}", check=True)
+    job = lab.cuhang("doctor", tmp_path / "user")
+    assert job.status() == status
+    assert "cannot find libc10.so" in said_of_program(job, outcome)
 
 
 def test_libraries_of_a_program_are_looked_at(lab):

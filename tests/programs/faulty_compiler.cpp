@@ -25,5 +25,15 @@ int main(int /*count*/, char** arguments) {
   if (how == "wild") reinterpret_cast<void (*)()>(0x1234)();
   if (how == "abort") std::abort();
   if (how == "spin") return spin(), 0;
+  if (how == "execv") execv(arguments[2], arguments + 2);
+  if (how == "execlp") execlp(arguments[2], arguments[2], arguments[3], arguments[4], nullptr);
+  if (how == "execle") execle(arguments[2], arguments[2], arguments[3], arguments[4], nullptr, environ);
+  if (how == "once") {  // As a handler does that tidies up first.
+    struct sigaction action {};
+    action.sa_handler = [](int number) { raise(number); };
+    action.sa_flags = SA_RESETHAND;
+    sigaction(SIGHUP, &action, nullptr);
+    raise(SIGHUP);
+  }
   _exit(3);
 }

@@ -1,13 +1,15 @@
-"""Holds shim/hooks/calls.table against the toolkit."""
+"""Holds the tables of calls in shim/hooks against the toolkit."""
 
 import re
 from collections import Counter
+from pathlib import Path
 
 import pytest
 from generate_wrappers import Call, read_table
 from toolkit import DRIVER, ROOT, Toolkit
 
 TABLE = read_table(ROOT / "shim/hooks/calls.table")
+COMPILERS = read_table(ROOT / "shim/hooks/compilers.table")
 DRIVER_CALLS = [call for call in TABLE.calls if call.api == "driver"]
 RUNTIME_CALLS = [call for call in TABLE.calls if call.api == "runtime"]
 NEWEST = int(re.findall(r"newest_known_driver = (\d+)", (ROOT / "shim/hooks/cuda_abi.hpp").read_text())[0])
@@ -27,9 +29,9 @@ template <class T>
 constexpr unsigned width = std::is_floating_point_v<T> ? 0 : sizeof(T) < 4 ? 4 : sizeof(T);
 template <unsigned...>
 struct Widths {};
-template <unsigned... widths, class Result, class... Parameters>
+template <unsigned result, unsigned... widths, class Result, class... Parameters>
 constexpr bool takes(Result (*)(Parameters...)) {
-  return sizeof(Result) == sizeof(int) && std::is_same_v<Widths<widths...>, Widths<width<Parameters>...>>;
+  return sizeof(Result) == result && std::is_same_v<Widths<widths...>, Widths<width<Parameters>...>>;
 }
 """
 
@@ -40,7 +42,7 @@ def without_twin(symbol: str) -> str:
 
 def signature_claims(calls: list[Call], symbols: set[str]) -> list[str]:
     return [
-        f"takes<{', '.join(str(parameter.size) for parameter in call.parameters)}>(&{symbol})"
+        f"takes<sizeof({call.result}){''.join(f', {parameter.size}' for parameter in call.parameters)}>(&{symbol})"
         for call in calls
         for symbol in call.symbols
         if symbol in symbols
@@ -122,6 +124,21 @@ def test_nccl_calls_and_numbers_are_as_declared(toolkit: Toolkit) -> None:
         claims += [f"{name.replace('ncclCustom', 'ncclNumOps')} == {number}" for number, name in names.items()]
     prelude = '#include <nccl.h>\n#include "hooks/nccl_calls.hpp"\nusing namespace cuhang::hooks;'
     toolkit.check(prelude + SIGNATURE, claims)
+
+
+@pytest.mark.parametrize(("api", "header"), [("nvrtc", "nvrtc.h"), ("nvjitlink", "nvJitLink.h"), ("opencl", "CL/cl.h")])
+def test_compiler_calls_are_as_declared(toolkit: Toolkit, api: str, header: str) -> None:
+    if not toolkit.has(header) and not (api == "opencl" and Path("/usr/include", header).is_file()):
+        pytest.skip(f"there is no {header} for this toolkit")
+    prelude = f"#include <{header}>\n"
+    declared = set(re.findall(r"(\w+)\s*\(", toolkit.compile(prelude, "-E", "-P")))
+    calls = [call for call in COMPILERS.calls if call.api == api]
+    assert {call.name for call in calls} - declared == set()
+    # nvJitLink's header turns each call into one that is named for the release.
+    renamed = {name for call in calls for name in declared if re.fullmatch(rf"__{call.name}_\d+_\d+", name)}
+    assert renamed - {symbol for call in calls for symbol in call.symbols} == set()
+    assert api == "opencl" or toolkit.major in COMPILERS.libraries[api].versions
+    toolkit.check(prelude + SIGNATURE, signature_claims(calls, declared))
 
 
 def test_the_newest_toolkit_has_every_listed_driver_call(toolkit: Toolkit) -> None:

@@ -72,19 +72,23 @@ Names leaks(const std::string& before, const std::string& after) {
 const Names chosen_by_makers = {"board", "distribution", "firmware"};
 
 TEST(Redact, LetsNoPlantedSecretThrough) {
-  for (const auto& [before, after] :
-       std::vector<std::pair<std::string, std::string>>{{"Top", ""},
-                                                        {"cudaGetX", ""},
-                                                        {"ncclDevKernel_", "(int*)"},
-                                                        {"/home/", "/train.py"},
-                                                        {"/dev/shm/", ""},
-                                                        {"/opt/libcublas_", ".so.13"},
-                                                        {"/usr/lib/python3.12/site-packages/", "/a.py"},
-                                                        {"std::vector<", ">::at(int)"},
-                                                        {"__device_stub__Z", "()"},
-                                                        {"0x", "!"},
-                                                        {std::string("running\0", 8), ""},
-                                                        {"running\n", ""}}) {
+  for (const auto& [before, after] : std::vector<std::pair<std::string, std::string>>{
+           {"Top", ""},
+           {"cudaGetX", ""},
+           {"ncclDevKernel_", "(int*)"},
+           {"/home/", "/train.py"},
+           {"/dev/shm/", ""},
+           {"/opt/libcublas_", ".so.13"},
+           {"/usr/lib/python3.12/site-packages/", "/a.py"},
+           {"/proj/lib/python3.11/", "/pricing.py"},
+           {"/proj/lib/python3.11/", ".py"},
+           {"/proj/lib/python3.11/queue/", ".py"},
+           {"/proj/lib/python3.11/lib-dynload/", ".cpython-311-x86_64-linux-gnu.so"},
+           {"std::vector<", ">::at(int)"},
+           {"__device_stub__Z", "()"},
+           {"0x", "!"},
+           {std::string("running\0", 8), ""},
+           {"running\n", ""}}) {
     EXPECT_EQ(leaks(before, after), chosen_by_makers) << before;
   }
 }
@@ -127,6 +131,35 @@ TEST(Redact, KeepsVendorFramesAndWhoseEachFrameIs) {
                            "torch/cuda/__init__.py", "python3.12/threading.py", "file_2.cu"})
     EXPECT_TRUE(has(text, kept));
   for (const char* gone : {"acme", "user", "price", "decade", "wait.cu"}) EXPECT_FALSE(has(text, gone));
+}
+
+bool keeps_symbols_of(const std::string& module) {
+  Scene scene = stuck_scene();
+  scene.threads[0].stack = scene.add_stack({{module, "telling_symbol"}});
+  return published(scene).find("telling_symbol") != std::string::npos;
+}
+
+TEST(Redact, TellsPublicLibrariesFromNamesThatResembleThem) {
+  for (const char* name : {"libm.so.6", "libc-2.31.so", "ld-linux-x86-64.so.2", "libpython3.13t.so.1.0", "python3.11",
+                           "libLLVM-15.so.1", "libgomp-a34b3233.so.1", "libnvidia-compiler.so.470.1", "libnvvm.so",
+                           "libnvrtc.alt.so.12", "libigc.so.1", "libamd_comgr.so.2", "ptxas-blackwell", "tileiras",
+                           "python3.12/lib-dynload/_ctypes.cpython-312-x86_64-linux-gnu.so"})
+    EXPECT_TRUE(keeps_symbols_of(std::string("/usr/lib/") + name)) << name;
+  for (const char* name :
+       {"libmt.so", "libm3.so", "libc2.so", "libdlt.so", "libm.so", "libm-3.so", "libcudat.so", "libmpi2.so"})
+    EXPECT_FALSE(keeps_symbols_of(std::string("/usr/lib/") + name)) << name;
+}
+
+TEST(Redact, KeepsTheVerdictOnACompilersCrash) {
+  for (const char* name : {"ptxas-blackwell", "tileiras", "cudafe++"}) {
+    dump::Dump dump;
+    dump.process.name = name;
+    dump.process.started_by = {"nvcc (pid 9)", "acme (pid 8)", "bash (pid 7)"};
+    dump.crash = {.signal = 11};
+    const dump::Dump copy = redacted(dump);
+    EXPECT_EQ(diagnose::diagnose(copy).summary, diagnose::diagnose(dump).summary);
+    EXPECT_EQ(copy.process.started_by, (std::vector<std::string>{"nvcc (pid 9)", "program_1 (pid 8)", "bash (pid 7)"}));
+  }
 }
 
 TEST(Redact, GivesOneNameOneAliasAcrossDumps) {

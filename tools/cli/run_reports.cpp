@@ -124,7 +124,9 @@ void clear_leftovers(const std::set<pid_t>& pids, std::optional<Ending> ending, 
       if (RecordMapping::left_by(pid)) left.push_back(pid);
     });
   for (const pid_t pid : left) {
-    const auto signal = ending ? std::optional(fatal_signal(pid, *ending, left.size() == 1)) : std::nullopt;
+    // A command that succeeded shows no signal, and has got over whatever left the record.
+    const bool has_failed = ending && ending->status != 0;
+    const auto signal = has_failed ? std::optional(fatal_signal(pid, *ending, left.size() == 1)) : std::nullopt;
     attempt(pid, [&] { clear_leftover(pid, signal, settings); });
   }
 }

@@ -1,10 +1,13 @@
 #include "collect/compilations.hpp"
 
+#include <sys/stat.h>
+
 #include <thread>
 
 #include "collect/compiler_inputs.hpp"
 #include "collect/glimpse.hpp"
 #include "collect/native/family.hpp"
+#include "collect/native/files.hpp"
 #include "collect/native/lineage.hpp"
 #include "dump/lookup.hpp"
 #include "dump/owners.hpp"
@@ -18,6 +21,7 @@ using dump::Compiler;
 using dump::Dump;
 
 constexpr std::size_t most_compilations = 16;
+constexpr std::size_t most_steps = 256;
 
 struct Library {
   std::string_view prefix;
@@ -138,6 +142,23 @@ std::vector<std::string> starters_of(pid_t pid) {
   return starters;
 }
 
+// What nvcc has just linked is younger than nvcc's process. That also holds when --run comes from a file or a variable.
+// The option tells of a program that has gone on to exec another.
+bool runs_its_program(pid_t pid, const std::vector<dump::Child>& steps) {
+  const double now = to_seconds(record::read_clock(CLOCK_REALTIME));
+  const double began = now - native::age_of(pid);
+  const auto is_just_linked = [&](const dump::Child& step) {
+    struct stat file {};
+    if (stat(native::proc_path(static_cast<pid_t>(step.pid), "exe").c_str(), &file) != 0) return false;
+    const double linked = static_cast<double>(file.st_mtim.tv_sec) + to_seconds(file.st_mtim.tv_nsec);
+    return linked > began && linked < now;
+  };
+  const auto is_run_option = [](const std::string& word) { return word == "--run" || word == "-run"; };
+  return std::ranges::any_of(steps, is_just_linked) ||
+         (!steps.empty() && std::ranges::any_of(native::command_of(pid), is_run_option) &&
+          std::ranges::none_of(steps, is_compiler_program, &dump::Child::name));
+}
+
 }  // namespace
 
 void read_compilations(const record::Record& record, Dump& dump) {
@@ -152,13 +173,13 @@ void read_compilations(const record::Record& record, Dump& dump) {
 
 void leave_to_steps(Dump& dump, pid_t pid) {
   if (dump.compilations.empty() || dump.compilations.front().name != "nvcc") return;
-  constexpr std::size_t most_steps = 256;
   std::vector<dump::Child> steps = native::list_descendants(pid, most_steps);
   if (steps.empty()) {  // It may be between two.
     std::this_thread::sleep_for(std::chrono::milliseconds(100));
     steps = native::list_descendants(pid, most_steps);
   }
-  if (std::ranges::any_of(steps, record::is_cuda_compiler, &dump::Child::name)) return dump.compilations.clear();
+  if (std::ranges::any_of(steps, record::is_cuda_compiler, &dump::Child::name) || runs_its_program(pid, steps))
+    return dump.compilations.clear();
   if (!steps.empty())
     dump.compilations.front().began_at = dump.taken_at - native::age_of(static_cast<pid_t>(steps.front().pid));
 }
@@ -167,9 +188,15 @@ void add_compilations(Dump& dump, pid_t pid, const Naming& naming) {
   if (pid == 0) return;
   if (record::is_cuda_compiler(dump.process.name)) dump.process.started_by = starters_of(pid);
   find_compilations(dump);
+  const auto owner_of = [&](const Compilation& one) {
+    return one.pid == dump.process.pid ? pid : static_cast<pid_t>(one.pid);
+  };
+  std::erase_if(dump.compilations, [&](const Compilation& one) {
+    return one.name == "nvcc" && runs_its_program(owner_of(one), native::list_descendants(owner_of(one), most_steps));
+  });
   std::vector<Worker> workers;
   for (Compilation& compilation : dump.compilations) {
-    const pid_t owner = compilation.pid == dump.process.pid ? pid : static_cast<pid_t>(compilation.pid);
+    const pid_t owner = owner_of(compilation);
     const dump::Thread* thread = owner == pid ? dump::find_thread(dump, compilation.thread) : nullptr;
     if (compilation.compiler == Compiler::program) describe_command(compilation, owner);
     if (compilation.compiler == Compiler::ptx_jit && thread != nullptr) describe_jit(compilation, dump, *thread, pid);

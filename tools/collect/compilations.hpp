@@ -10,6 +10,7 @@ namespace cuhang::collect {
 void read_compilations(const record::Record& record, dump::Dump& dump);
 
 // nvcc only runs other programs. Its clock is that of its present step, and a step of CUDA's speaks for itself.
+// So does the program of nvcc --run.
 void leave_to_steps(dump::Dump& dump, pid_t pid);
 
 // Adds those that the dump's stacks and children show, and takes a glimpse of each.

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <map>
 #include <tuple>
 
@@ -48,34 +49,41 @@ bool has_no_function(std::string_view code) {
   return code.starts_with(ELFMAG) && code.find(".text.") == std::string_view::npos;
 }
 
+// The older layout has the release as its ELF version, 118 for CUDA 11.8. The newer has a note that names the tool.
+unsigned toolkit_of_machine_code(std::string_view code) {
+  constexpr unsigned char older_layout = 0x33;
+  constexpr std::string_view tool = "Cuda compilation tools, release ";
+  if (!code.starts_with(ELFMAG) || code.size() < sizeof(Elf64_Ehdr)) return 0;
+  const auto header = value_from<Elf64_Ehdr>(code);
+  if (header.e_ident[EI_OSABI] == older_layout) return header.e_version / 10;
+  const std::size_t at = code.find(tool);
+  const std::string_view release = at == std::string_view::npos ? "" : code.substr(at + tool.size());
+  return native::parse_number(release.substr(0, release.find('.')), 10).value_or(0);
+}
+
 FatBinary read_entries(std::string_view entries) {
   constexpr std::uint16_t ptx = 1;
   constexpr std::uint16_t machine_code = 2;
   constexpr std::uint64_t for_one_gpu = 1U << 20;
   constexpr std::uint64_t for_one_family = 1U << 21;
   FatBinary binary;
-  bool all_empty = true;
-  bool has_machine_code = false;
   while (entries.size() >= sizeof(FatEntry)) {
     const auto entry = value_from<FatEntry>(entries);
     entries = after(entries, std::max<std::uint64_t>(entry.size, sizeof entry));
-    if (entry.kind == machine_code) {
-      has_machine_code = true;
-      all_empty = all_empty && has_no_function(entries.substr(0, entry.code_size));
-    }
+    const std::string_view code = entries.substr(0, entry.code_size);
     entries = after(entries, entry.code_size);
     if (entry.kind != ptx && entry.kind != machine_code) continue;
     const char* suffix = (entry.flags & for_one_gpu) != 0 ? "a" : (entry.flags & for_one_family) != 0 ? "f" : "";
-    binary.push_back({entry.kind == ptx, entry.architecture, suffix, entry.code_major, entry.code_minor});
+    const bool is_ptx = entry.kind == ptx;
+    const unsigned toolkit =
+        is_ptx ? entry.code_major + 4U : toolkit_of_machine_code(code);  // PTX 9 came with CUDA 13.
+    binary.push_back({is_ptx, entry.architecture, suffix, entry.code_major, entry.code_minor, toolkit,
+                      !is_ptx && has_no_function(code)});
   }
-  return has_machine_code && all_empty ? FatBinary{} : binary;
+  return binary;
 }
 
-}  // namespace
-
-std::string GpuCode::name() const { return fmt::format("{}_{}{}", is_ptx ? "compute" : "sm", architecture, suffix); }
-
-std::vector<FatBinary> fat_binaries_in(std::string_view section) {
+std::vector<FatBinary> read_section(std::string_view section) {
   constexpr std::uint32_t magic = 0xba55ed50;
   std::vector<FatBinary> binaries;
   while (section.size() >= sizeof(FatHeader)) {
@@ -83,11 +91,33 @@ std::vector<FatBinary> fat_binaries_in(std::string_view section) {
     const bool valid = header.magic == magic && header.size >= sizeof header;
     section = after(section, valid ? header.size : 8);  // Zeros pad one fat binary out to the next.
     if (!valid) continue;
-    if (FatBinary binary = read_entries(section.substr(0, header.entries_size)); !binary.empty())
-      binaries.push_back(std::move(binary));
+    binaries.push_back(read_entries(section.substr(0, header.entries_size)));
     section = after(section, header.entries_size);
   }
   return binaries;
+}
+
+bool is_without_functions(const FatBinary& binary) {
+  const auto is_idle = [](const GpuCode& code) { return code.is_ptx || code.is_empty; };
+  return binary.empty() || (std::ranges::any_of(binary, &GpuCode::is_empty) && std::ranges::all_of(binary, is_idle));
+}
+
+}  // namespace
+
+std::string GpuCode::name() const { return fmt::format("{}_{}{}", is_ptx ? "compute" : "sm", architecture, suffix); }
+
+std::vector<FatBinary> fat_binaries_in(std::string_view section) {
+  std::vector<FatBinary> binaries = read_section(section);
+  std::erase_if(binaries, is_without_functions);
+  return binaries;
+}
+
+unsigned toolkit_of(const native::ElfFile& file) {
+  unsigned newest = 0;
+  for (const FatBinary& binary : read_section(section_named(file, ".nv_fatbin"))) {
+    for (const GpuCode& code : binary) newest = std::max(newest, code.toolkit);
+  }
+  return newest;
 }
 
 std::vector<FatBinary> fat_binaries_in(const native::ElfFile& file) {

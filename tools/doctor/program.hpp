@@ -13,7 +13,8 @@ namespace cuhang::doctor {
 struct Target {
   unsigned architecture = 0;  // 90 for compute capability 9.0.
   int driver_version = 0;
-  bool compiles_ptx = true;
+  std::string ptx_forbidden_by = {};  // The variable that is set, if any.
+  std::string ptx_forced_by = {};
 };
 
 // From best to worst.

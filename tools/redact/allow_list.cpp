@@ -4,6 +4,7 @@
 #include <sstream>
 
 #include "diagnose/job/digest.hpp"
+#include "record/compilers.hpp"
 #include "redact/code.hpp"
 #include "redact/shapes.hpp"
 
@@ -74,27 +75,42 @@ Rule aliased(const std::string& noun) {
 
 std::string as_it_is(const std::string& text, Aliases& /*aliases*/) { return text; }
 
-std::string call_name(const std::string& name, Aliases& aliases) { return is_api_name(name) ? name : aliases.of("call", name); }
+std::string call_name(const std::string& name, Aliases& aliases) {
+  return is_api_name(name) ? name : aliases.of("call", name);
+}
 
 // The rules for a job tell a kernel that waits for other ranks by its name.
 std::string work_name(const std::string& name, Aliases& aliases) {
-  static const Shape described("an unnamed kernel|copy|memset|host function|child graph|(empty )?node|event (wait|record)|"
-"semaphore (signal|wait)|allocation|free|memory operations|conditional");
+  static const Shape described(
+      "an unnamed kernel|copy|memset|host function|child graph|(empty )?node|event (wait|record)|"
+      "semaphore (signal|wait)|allocation|free|memory operations|conditional");
   if (name.empty() || is_api_name(name) || described.fits(name)) return name;
   const bool communicates = diagnose::job::is_named_for_communication(name);
-  return aliases.of_function(name.starts_with("nccl") ? "nccl_kernel" : communicates ? "kernel_like_nccl" : "kernel", name);
+  return aliases.of_function(name.starts_with("nccl") ? "nccl_kernel"
+                             : communicates           ? "kernel_like_nccl"
+                                                      : "kernel",
+                             name);
 }
 
 std::string program_name(const std::string& name, Aliases& aliases) {
-  static const Shape tool("nvcc|cicc|ptxas|nvlink|fatbinary|cudafe\\+\\+|cc1plus|gcc|g\\+\\+|ld|make|ninja|cmake|(ba|da)?sh|"
-                          "cuhang|python[.0-9]*|pytest|torchrun|pt_data_worker|triton\\.compile|NVRTC|nvJitLink|PTX JIT|PoCL");
-  return tool.fits(name) || is_api_name(name) ? name : aliases.of("program", name);
+  static const Shape tool(
+      "cc1|cc1plus|gcc|g\\+\\+|ld|make|ninja|cmake|(ba|da)?sh|"
+      "cuhang|python[.0-9]*|pytest|torchrun|pt_data_worker|triton\\.compile|NVRTC|nvJitLink|PTX JIT|PoCL");
+  return tool.fits(name) || record::is_cuda_compiler(name) || is_api_name(name) ? name : aliases.of("program", name);
+}
+
+// "bash (pid 7)".
+std::string program_with_pid(const std::string& text, Aliases& aliases) {
+  static const Shape with_pid(".*( \\(pid [0-9]+\\))");
+  const std::string pid = with_pid.group_in(text);
+  return program_name(text.substr(0, text.size() - pid.size()), aliases) + pid;
 }
 
 // The rules tell a GPU's device from a file by the start of its path.
 std::string file_of_call(const std::string& file, Aliases& aliases) {
-  static const Shape harmless("standard input|process [0-9]+|(pipe|socket):\\[[0-9]+\\]|anon_inode:\\[event(fd|poll)\\]|"
-                              "/dev/(nvidia(ctl|-uvm|[0-9]+)|nvmap|nvhost-[a-z-]+|nvgpu/igpu[0-9]/[a-z]+|dxg|null|tty)");
+  static const Shape harmless(
+      "standard input|process [0-9]+|(pipe|socket):\\[[0-9]+\\]|anon_inode:\\[event(fd|poll)\\]|"
+      "/dev/(nvidia(ctl|-uvm|[0-9]+)|nvmap|nvhost-[a-z-]+|nvgpu/igpu[0-9]/[a-z]+|dxg|null|tty)");
   if (harmless.fits(file)) return file;
   return (file.starts_with("/dev/") ? "/dev/" : file.starts_with('/') ? "/" : "") + aliases.of("path", file);
 }
@@ -112,7 +128,8 @@ std::vector<std::pair<const char*, Rule>> text_members() {
       {"Dump.cuhang_version Process.python Driver.cuda_version Driver.kernel_module Gpu.compute_capability", version},
       {"Dump.taken Process.record_began", shaped("[-0-9]+T[0-9:.]+Z")},
       {"Process.system", shaped("Linux [0-9][^ ]* (x86_64|aarch64)")},
-      {"Process.name Process.started_by Child.name Compilation.name Crash.sender_name", program_name},
+      {"Process.name Child.name Compilation.name Crash.sender_name", program_name},
+      {"Process.started_by", program_with_pid},
       {"Process.host", aliased("host")},
       {"Process.test", aliased("test")},
       {"Job.id", aliased("job")},
@@ -130,27 +147,35 @@ std::vector<std::pair<const char*, Rule>> text_members() {
       {"KernelStack.functions", shaped("[a-z0-9_.]+|(rm|os|nv|uvm|_)[A-Za-z0-9_]+")},
       {"DriverMessage.text", driver_message},
       {"Thread.name", shaped("cuhang-[a-z]+|cuda-EvtHandlr|cuda[0-9a-f]+|pt_(autograd_[0-9]+|nccl_[a-z]+|main_thread)|"
-                             "python[.0-9]*", "thread")},
+                             "python[.0-9]*",
+                             "thread")},
       {"Thread.state", shaped("running|sleeping|disk sleep|stopped|tracing stop|zombie|dead|idle|parked", "state")},
       {"Thread.stack_method", shaped("ptrace|proc|record")},
       {"Thread.file", file_of_call},
       {"Thread.ranges Operation.ranges", aliased("range")},
       {"Lock.kind", shaped("mutex|file lock|futex")},
       {"Lock.name", aliased("lock")},
-      {"Exception.type", shaped("(Runtime|Value|Type|Key|Index|Assertion|Attribute|Memory|OS|Timeout|ZeroDivision|"
-                                "FileNotFound|OutOfMemory|Dist(Backend|Network|Store))Error|KeyboardInterrupt|SystemExit", "exception")},
+      {"Exception.type",
+       shaped("(Runtime|Value|Type|Key|Index|Assertion|Attribute|Memory|OS|Timeout|ZeroDivision|"
+              "FileNotFound|OutOfMemory|Dist(Backend|Network|Store))Error|KeyboardInterrupt|SystemExit",
+              "exception")},
       {"Call.name Poll.call Operation.call Communicator.call Failure.outer_call", call_name},
-      {"Call.kernel Operation.name GraphNode.name RunningKernel.name Source.kernel Capture.last Capture.launched_outside", work_name},
+      {"Call.kernel Operation.name GraphNode.name RunningKernel.name Source.kernel Capture.last "
+       "Capture.launched_outside",
+       work_name},
       {"Argument.name", shaped("stream")},
       {"Argument.value Stream.handle", shaped("0x[0-9a-f]+")},
       {"Stream.name", aliased("stream")},
       {"Communicator.id Communicator.parent", aliased("communicator")},
-      {"Communicator.error", shaped("nccl(UnhandledCuda|System|Internal|Remote)Error|ncclInvalid(Argument|Usage)|[0-9]+", "error")},
-      {"Exchange.operation", shaped("(All)?(Reduce|Gather)|AlltoAll|Broadcast|(Reduce)?Scatter|CommSplit|Send|Recv", "operation")},
+      {"Communicator.error",
+       shaped("nccl(UnhandledCuda|System|Internal|Remote)Error|ncclInvalid(Argument|Usage)|[0-9]+", "error")},
+      {"Exchange.operation",
+       shaped("(All)?(Reduce|Gather)|AlltoAll|Broadcast|(Reduce)?Scatter|CommSplit|Send|Recv", "operation")},
       {"Exchange.type", shaped("(u?int|b?float)[0-9]+(e[0-9]m[0-9])?|[0-9]+", "type")},
       {"Exchange.reduction", shaped("sum|prod|max|min|avg|custom|[0-9]+", "reduction")},
       {"Failure.architectures Compilation.architectures", shaped("(sm|compute)_[0-9]+[af]?")},
-      {"Child.ending", shaped("exited with status [0-9]+|was killed by signal [0-9]+( \\([A-Z][a-z /-]+[0-9]*\\))?", "ending")},
+      {"Child.ending",
+       shaped("exited with status [0-9]+|was killed by signal [0-9]+( \\([A-Z][a-z /-]+[0-9]*\\))?", "ending")},
       {"Source.name", aliased("file")},
       {"Source.hash Module.build_id", shaped("[0-9a-f]+")},
       {"JitCache.path Inside.core", aliased("path")},
