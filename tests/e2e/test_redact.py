@@ -1,6 +1,5 @@
 """`cuhang redact`, and what no dump holds in the first place."""
 
-import getpass
 import json
 import os
 import socket
@@ -23,10 +22,19 @@ def test_copy_keeps_the_verdict_and_the_drivers_frames_and_nothing_of_the_users(
     assert copy["driver"]["cuda_version"] == original["driver"]["cuda_version"]
 
     text = copy.path.read_text() + lab.cuhang("show", "-v", copy.path).stdout.split("\n  dump: ")[0]
-    private = ["attend", "train", "ctypes_launch", "hush", str(ROOT), str(lab.folder), original["gpus"][0]["uuid"]]
+    private = [
+        "attend",
+        "train",
+        "ctypes_launch",
+        "hush",
+        "/home/",
+        "/root/",
+        str(ROOT),
+        str(lab.folder),
+        original["gpus"][0]["uuid"],
+    ]
     assert [word for word in private if word in text] == []
     assert not names(json.dumps(copy["process"]), socket.gethostname())
-    assert f"/{getpass.getuser()}/" not in text
     assert [frame for frame in copy["code"]["frames"] if "source" in frame] == []
 
 
