@@ -57,7 +57,7 @@ record::Record* open_record(RecordFile& file, const Origin& origin, std::string_
   record->settings = settings;
   note_command(*record);
   note_variables(record::relevant_variables, record->environment);
-  record->launcher.parent = getppid();
+  record->launcher.parent = static_cast<pid_t>(syscall(SYS_getppid));  // Past any other preload.
   if (struct stat space{}; stat("/proc/self/ns/pid", &space) == 0) record->launcher.pid_namespace = space.st_ino;
   note_launcher(*record);
   std::ranges::copy(call_types, record->call_types.begin());
