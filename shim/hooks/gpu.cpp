@@ -172,11 +172,15 @@ bool primary_context_is_active(int device) {
   return call(primary_get_state, device, &flags, &active) == 0 && active != 0;
 }
 
+std::size_t count_nodes_of_graph(void* graph) {
+  std::size_t count = 0;
+  return graph != nullptr && call(graph_get_nodes, graph, static_cast<void**>(nullptr), &count) == 0 ? count : 0;
+}
+
 recorder::Vector<void*> nodes_of_graph(void* graph) {
   recorder::Vector<void*> nodes;
-  std::size_t count = 0;
-  const bool listed = graph != nullptr && call(graph_get_nodes, graph, static_cast<void**>(nullptr), &count) == 0 &&
-                      count != 0 && nodes.resize(count) && call(graph_get_nodes, graph, nodes.begin(), &count) == 0;
+  std::size_t count = count_nodes_of_graph(graph);
+  const bool listed = count != 0 && nodes.resize(count) && call(graph_get_nodes, graph, nodes.begin(), &count) == 0;
   nodes.resize(listed ? std::min(count, nodes.size()) : 0);
   return nodes;
 }

@@ -20,6 +20,7 @@ void* context_of_green(void* green);
 bool primary_context_is_active(int device);
 
 // Each gives nothing, or an unknown type, where the driver cannot tell.
+std::size_t count_nodes_of_graph(void* graph);
 recorder::Vector<void*> nodes_of_graph(void* graph);
 unsigned type_of_node(void* node);
 abi::KernelNode parameters_of_kernel_node(void* node);

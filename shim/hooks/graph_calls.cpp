@@ -115,7 +115,16 @@ int destroy_executable_graph(Call& call, const Real& real, void* executable) {
 
 int update_graph(Call& call, const Real& real, void* executable, void* graph) {
   const int result = real();
-  if (result == 0) call.recorder().graphs.update(executable, graph, nodes_of(call.recorder(), graph));
+  if (result != 0) return result;
+  recorder::Graphs& graphs = call.recorder().graphs;
+  const std::size_t count = count_nodes_of_graph(graph);
+  const bool is_known = graphs.has_shape_of(executable, graph, count);
+  graphs.update(executable, graph, is_known ? GraphNodes() : nodes_of(call.recorder(), graph), count);
+  return result;
+}
+
+int note_graph_edit(int result) {
+  if (recorder::Recorder* recorder = running_recorder()) recorder->graphs.note_edit();
   return result;
 }
 

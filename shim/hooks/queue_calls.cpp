@@ -41,7 +41,7 @@ Stream* running_stream(Call& call, StreamName name) {
 
 [[gnu::noinline]] int capture(Call& call, const Real& real) {
   const int result = real();
-  if (result == 0) recorder::note_captured(call.thread(), call.entry().invocation);
+  if (result == 0) recorder::note_captured(call.thread(), call.action(), call.entry().invocation);
   return result;
 }
 

@@ -29,10 +29,11 @@ record::Capture* joined_capture(Thread& thread) {
   return capture.thread > 0 ? &capture : nullptr;
 }
 
-void note_captured(Thread& thread, const record::Invocation& invocation) {
+void note_captured(Thread& thread, record::Action action, const record::Invocation& invocation) {
   record::Capture* joined = joined_capture(thread);
   if (joined == nullptr) return;
   record::Capture& capture = *joined;
+  thread.recorder.graphs.capture_call(capture, action, invocation);
   record::add(capture.operations, 1);
   record::store(capture.added_at, record::roughly_now());
   capture.last_type = invocation.outer != 0 ? invocation.outer : invocation.type;

@@ -13,7 +13,7 @@ void close_capture(record::Capture& capture);
 record::Capture* joined_capture(Thread& thread);
 
 // The call went into that capture.
-void note_captured(Thread& thread, const record::Invocation& invocation);
+void note_captured(Thread& thread, record::Action action, const record::Invocation& invocation);
 
 // The thread launched a kernel that will run.
 inline void note_launched(Thread& thread, Ref kernel) {

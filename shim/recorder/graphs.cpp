@@ -33,6 +33,30 @@ bool looks_the_same(const GraphNode& one, const GraphNode& other) {
 
 }  // namespace
 
+// A child graph's call does not show what is in it, so that node is left out of the count, which then cannot agree.
+void Graphs::capture_call(const record::Capture& capture, record::Action action, const record::Invocation& invocation) {
+  using enum record::Action;
+  if (action == event_record || action == event_wait || action == graph) return;
+  const auto geometry =
+      std::as_bytes(std::span(invocation.cells)).first(action == kernel ? sizeof(record::Geometry) : 0);
+  const Locked locked(lock_);
+  Captured& captured = gathering(capture);
+  captured.shape = hash_into(scramble(captured.shape + invocation.type) + invocation.kernel, geometry) | 1;
+  ++captured.nodes;
+}
+
+std::uint64_t Graphs::shape_of(const Locked& /*locked*/, gpu::Handle graph, std::size_t nodes) {
+  const Captured* source = captured_.find(key_of(graph));
+  return source != nullptr && source->nodes == nodes && source->edits_before == record::load(edits_) ? source->shape
+                                                                                                     : 0;
+}
+
+bool Graphs::has_shape_of(gpu::Handle executable, gpu::Handle graph, std::size_t nodes) {
+  const Locked locked(lock_);
+  const Edition* edition = find(executable);
+  return edition != nullptr && edition->shape != 0 && edition->shape == shape_of(locked, graph, nodes);
+}
+
 void Graphs::capture_exchange(const record::Capture& capture, const CapturedExchange& exchange) {
   const Locked locked(lock_);
   if (gathering(capture).exchanges.push(exchange)) pin(store_, exchange.site, 1);
@@ -40,10 +64,13 @@ void Graphs::capture_exchange(const record::Capture& capture, const CapturedExch
 
 void Graphs::end_capture(const record::Capture& capture, gpu::Handle graph) {
   const Locked locked(lock_);
-  const Captured ended = std::move(gathering(capture));
+  const Captured ended = std::exchange(gathering(capture), {});
   Captured* known = captured_.find(key_of(graph));
   if (known == nullptr && graph != nullptr && (known = make<Captured>()) != nullptr) {
     known->site = {capture.site, capture.python_site};
+    known->shape = ended.shape;
+    known->nodes = ended.nodes;
+    known->edits_before = record::load(edits_);
     pin(store_, known->site, 1);
     captured_.set(key_of(graph), known);
   }
@@ -89,6 +116,7 @@ void Graphs::instantiate(gpu::Handle executable, gpu::Handle graph, GraphNodes n
   edition->graph = ++graphs_made_;
   edition->number = ++editions_made_;
   copy_origin(locked, graph, *edition);
+  edition->shape = shape_of(locked, graph, edition->nodes.listed.size() + edition->nodes.unlisted);
   by_number_.set(edition->number, edition);
   by_handle_.set(key_of(executable), edition);
 }
@@ -132,6 +160,7 @@ Edition* Graphs::reissue(const Locked& locked, gpu::Handle executable, Edition& 
   next->nodes.unlisted = edition.nodes.unlisted;
   next->lanes.append(edition.lanes);
   next->replays = edition.replays;
+  next->shape = edition.shape;
   pin(store_, next->origin, 1);
   pin(store_, next->nodes, 1);
   by_number_.set(next->number, next);
@@ -157,8 +186,10 @@ void Graphs::overlay(const Locked& locked, gpu::Handle executable, std::size_t f
   edition = reissue(locked, executable, *edition);
   for (const GraphNode* fresh = nodes.data(); GraphNode & old : from_first(*edition)) {
     if (!needs_no_change(old, *fresh)) {
+      const bool is_same = looks_the_same(old, *fresh);
       store_.pin(fresh->name, 1);
       store_.pin(std::exchange(old.name, fresh->name), -1);
+      if (!is_same) edition->shape = 0;
       old.facts.geometry = fresh->facts.geometry;
       old.facts.updated = true;
     }
@@ -166,10 +197,11 @@ void Graphs::overlay(const Locked& locked, gpu::Handle executable, std::size_t f
   }
 }
 
-void Graphs::update(gpu::Handle executable, gpu::Handle graph, const GraphNodes& nodes) {
+void Graphs::update(gpu::Handle executable, gpu::Handle graph, const GraphNodes& nodes, std::size_t count) {
   const Locked locked(lock_);
   if (find(executable) == nullptr) return;
   overlay(locked, executable, 0, nodes.listed, false);
+  find(executable)->shape = shape_of(locked, graph, count);
   const Captured* source = captured_.find(key_of(graph));
   const Captured& origin = find(executable)->origin;
   if (source != nullptr && (source->site != origin.site || source->exchanges.size() + origin.exchanges.size() != 0))

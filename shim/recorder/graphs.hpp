@@ -28,6 +28,9 @@ struct CapturedExchange {
 struct Captured {
   Site site{};
   Vector<CapturedExchange> exchanges;
+  std::uint64_t shape = 0;  // A hash of its calls' kinds, kernels and sizes.
+  std::size_t nodes = 0;
+  std::uint32_t edits_before = 0;  // Of any graph's nodes, when the capture ended.
 };
 
 // One state of an executable graph. An update does not reach the launches before it, so it makes a new edition.
@@ -39,6 +42,7 @@ struct Edition {
   GraphNodes nodes;
   Vector<record::CapturedExchange> lanes;  // Each with the number of its exchanges as the count.
   std::uint64_t replays = 0;
+  std::uint64_t shape = 0;  // That of the capture which its nodes are exactly; else zero.
   record::Position last_launch{};
   std::size_t last_changed = 0;  // Programs update nodes in order, so the next search starts here.
   Ref published = 0;
@@ -50,6 +54,7 @@ class Graphs {
   Graphs(record::Record& record, Store& store, Pool& pool) : record_(record), store_(store), pool_(pool) {}
 
   // While a capture is open, and when it has ended. `graph` is null if it failed.
+  void capture_call(const record::Capture& capture, record::Action action, const record::Invocation& invocation);
   void capture_exchange(const record::Capture& capture, const CapturedExchange& exchange);
   void end_capture(const record::Capture& capture, gpu::Handle graph);
 
@@ -59,8 +64,14 @@ class Graphs {
   void instantiate(gpu::Handle executable, gpu::Handle graph, GraphNodes nodes, Site site);
   void destroy(gpu::Handle executable);
 
-  // The executable graph has taken over the nodes of `graph`, which match its own by place.
-  void update(gpu::Handle executable, gpu::Handle graph, const GraphNodes& nodes);
+  // Programs that capture each step anew mostly get the same kernels again, and reading the nodes would cost several
+  // times as much as the update. `nodes` is how many the graph has.
+  bool has_shape_of(gpu::Handle executable, gpu::Handle graph, std::size_t nodes);
+  void note_edit() { record::add(edits_, 1); }
+
+  // The executable graph has taken over the nodes of `graph`, which match its own by place. There are `count` at its
+  // top.
+  void update(gpu::Handle executable, gpu::Handle graph, const GraphNodes& nodes, std::size_t count);
 
   // That node, and for a child graph those after it, have become `nodes`.
   void update_node(gpu::Handle executable, gpu::Handle node, std::span<const GraphNode> nodes);
@@ -74,6 +85,7 @@ class Graphs {
 
  private:
   void copy_origin(const Locked& locked, gpu::Handle graph, Edition& edition);
+  std::uint64_t shape_of(const Locked& locked, gpu::Handle graph, std::size_t nodes);
   Edition* reissue(const Locked& locked, gpu::Handle executable, Edition& edition);
   void overlay(const Locked& locked, gpu::Handle executable, std::size_t first, std::span<const GraphNode> nodes,
                bool all_updated);
@@ -85,6 +97,7 @@ class Graphs {
   Store& store_;
   Pool& pool_;
   SpinLock lock_;
+  std::uint32_t edits_ = 0;
   std::uint32_t graphs_made_ = 0;
   std::uint32_t editions_made_ = 0;
   std::array<Captured, record::max_captures> gathering_;

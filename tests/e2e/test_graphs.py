@@ -20,7 +20,7 @@ def test_replay_capture_and_kernels_are_shown(lab, scenario):
     assert (replay, graph["replays"], graph["captured"]) == (2, 3, True)
     assert [node["name"] for node in graph["nodes"]] == ["before"] * 40 + ["rendezvous"]
     assert graph["nodes"][-1]["launch"]["grid"] == [4, 2, 1]
-    place = f"graphs.cpp:{line_of('graphs.cpp', 'cuStreamBeginCapture')}"
+    place = f"graphs.cpp:{line_of('graphs.cpp', 'cuStreamBeginCapture(')}"
     job.assert_says(f"replay 2 of graph 1, which was captured at {place}", "41 nodes: before x40, rendezvous")
 
 
@@ -44,6 +44,7 @@ def test_nodes_are_as_they_were_when_the_stuck_replay_was_launched(lab):
     assert "  inner (updated)  grid 8x1x1" in lab.cuhang("show", "-v", dump.path).stdout
 
 
-def test_update_of_a_whole_graph_is_followed(lab):
-    _, _, graph = stuck_graph(lab.watched("graphs", "updated"))
+@pytest.mark.parametrize("scenario", ["updated", "recaptured", "recaptured_and_edited"])
+def test_update_of_a_whole_graph_is_followed(lab, scenario):
+    _, _, graph = stuck_graph(lab.watched("graphs", scenario))
     assert [(node["name"], node["updated"]) for node in graph["nodes"]] == [("endless", True)]

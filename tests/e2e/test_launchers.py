@@ -10,8 +10,7 @@ from dumps import ROOT, Dump
 
 # When the first process of these namespaces is killed, all the others go with it.
 APART = ["unshare", "--net", "--uts", "--pid", "--fork", "--mount-proc"]
-# Slurm's name look-ups need an address besides 127.0.0.1.
-NETWORK = "hostname localhost && ip link set lo up && ip address add 127.0.0.2/8 dev lo"
+NETWORK = "hostname localhost && ip link set lo up"
 SET_UP = ["sh", "-c", f'mount -t tmpfs none /dev/shm && {NETWORK} && "$@"', "sh"]
 
 

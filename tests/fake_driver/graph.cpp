@@ -78,6 +78,10 @@ CUresult cuGraphKernelNodeGetParams_v2(CUgraphNode node, CUDA_KERNEL_NODE_PARAMS
   return serve([&] { *kernel = node->kernel; });
 }
 
+CUresult cuGraphKernelNodeSetParams_v2(CUgraphNode node, const CUDA_KERNEL_NODE_PARAMS* kernel) {
+  return serve([&] { *node = {work_of(*kernel), CU_GRAPH_NODE_TYPE_KERNEL, *kernel}; });
+}
+
 CUresult cuGraphChildGraphNodeGetGraph(CUgraphNode node, CUgraph* graph) {
   return serve([&] { *graph = &node->child; });
 }

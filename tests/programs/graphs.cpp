@@ -88,6 +88,29 @@ void updated() {
   check(cuGraphLaunch(executable, stream));
 }
 
+// The first update changes nothing. The second brings another kernel: by its capture, or by an edit after that.
+void recaptured(bool by_hand) {
+  const CUDA_KERNEL_NODE_PARAMS quick = kernel("add", "replaced");
+  const CUDA_KERNEL_NODE_PARAMS endless = kernel("spin", "endless");
+  const auto graph_of_one = [](CUfunction function) {
+    CUgraph graph = nullptr;
+    check(cuStreamBeginCapture_v2(stream, CU_STREAM_CAPTURE_MODE_RELAXED));
+    launch(function, stream);
+    check(cuStreamEndCapture(stream, &graph));
+    return graph;
+  };
+  CUgraphExec executable = instantiate(graph_of_one(quick.func));
+  CUgraphExecUpdateResultInfo outcome{};
+  check(cuGraphExecUpdate(executable, graph_of_one(quick.func), &outcome));
+  CUgraph last = graph_of_one(by_hand ? quick.func : endless.func);
+  CUgraphNode node = nullptr;
+  size_t count = 1;
+  check(cuGraphGetNodes(last, &node, &count));
+  if (by_hand) check(cuGraphKernelNodeSetParams(node, &endless));
+  check(cuGraphExecUpdate(executable, last, &outcome));
+  check(cuGraphLaunch(executable, stream));
+}
+
 }  // namespace
 
 int main(int /*count*/, char** arguments) {
@@ -98,6 +121,8 @@ int main(int /*count*/, char** arguments) {
                                   {"destroyed", destroyed},
                                   {"crowded", crowded},
                                   {"edited", edited},
+                                  {"recaptured", [] { recaptured(false); }},
+                                  {"recaptured_and_edited", [] { recaptured(true); }},
                                   {"updated", updated}})();
   check(cuStreamSynchronize(stream));
 }

@@ -126,7 +126,8 @@ void clear_leftovers(const std::set<pid_t>& pids, std::optional<Ending> ending, 
   for (const pid_t pid : left) {
     // A command that succeeded shows no signal, and has got over whatever left the record.
     const bool has_failed = ending && ending->status != 0;
-    const auto signal = has_failed ? std::optional(fatal_signal(pid, *ending, left.size() == 1)) : std::nullopt;
+    std::optional<int> signal;
+    if (has_failed) signal = fatal_signal(pid, *ending, left.size() == 1);
     attempt(pid, [&] { clear_leftover(pid, signal, settings); });
   }
 }

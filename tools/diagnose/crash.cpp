@@ -63,9 +63,8 @@ Cause overflow(const Crash& crash) {
   const std::uint64_t needed = crash.fault->stack_high_address - crash.fault->address;
   const std::string text =
       fmt::format("It was a stack overflow: the stack could not grow past {}.", dump::bytes_text(needed));
-  const auto limit = crash.room ? crash.room->stack_limit_bytes : std::nullopt;
-  if (const auto lack = shortage(crash); lack && (!limit || needed < *limit / 2))
-    return {text + " " + lack->text, lack->advice};
+  const std::uint64_t limit = crash.room ? crash.room->stack_limit_bytes.value_or(UINT64_MAX) : UINT64_MAX;
+  if (const auto lack = shortage(crash); lack && needed < limit / 2) return {text + " " + lack->text, lack->advice};
   return {text,
           "Raise the limit before the build: ulimit -s unlimited. If it still overflows, look for very deeply "
           "nested expressions or templates."};
