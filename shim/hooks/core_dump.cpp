@@ -15,6 +15,7 @@
 #include "hooks/gpu.hpp"
 #include "hooks/loader.hpp"
 #include "hooks/session.hpp"
+#include "record/core_trigger.hpp"
 #include "recorder/log.hpp"
 
 namespace cuhang::hooks {
@@ -49,6 +50,13 @@ bool is_traced() {
   return field != nullptr && field[sizeof "TracerPid:"] != '0';
 }
 
+// The program's handler gets its turn, but cannot save the process: not by returning, and not by an exit.
+[[noreturn]] void abort_for_good() {
+  static constinit thread_local bool is_aborting = false;
+  if (std::exchange(is_aborting, true)) std::signal(SIGABRT, SIG_DFL);
+  abort();
+}
+
 // Having written its core, the driver aborts. That waits here until the core has been read and reported.
 void hold_abort(int signal) {
   const int saved_errno = errno;
@@ -59,12 +67,14 @@ void hold_abort(int signal) {
     store(core->stage, CoreStage::written);
     armed->header.requests.doorbell.ring();
   }
-  if (core != nullptr && load(core->stage) >= CoreStage::written &&
-      record::wait_until([&] { return load(core->stage) == CoreStage::reported; }, longest_report))
+  const bool has_core = core != nullptr && load(core->stage) >= CoreStage::written;
+  if (has_core && record::wait_until([&] { return load(core->stage) == CoreStage::reported; }, longest_report))
     record_file->remove();
   // Only once, since the program's handler may in turn call this one.
   const struct sigaction next = std::exchange(programs_action, {});
   sigaction(signal, &next, nullptr);
+  if (has_core) abort_for_good();
+  if (next.sa_handler == SIG_DFL) remove_core_trigger();
   raise(signal);
   errno = saved_errno;
 }
@@ -121,6 +131,11 @@ const char* default_for(const record::Core& core, std::string_view name) {
   return "skip_nonrelocated_elf_images,skip_global_memory,skip_shared_memory,skip_local_memory,skip_constbank_memory";
 }
 
+void before_sudden_exit() {
+  await_late_fault();
+  remove_core_trigger();
+}
+
 [[gnu::constructor]] void find_next_exit() {
   next_exit = reinterpret_cast<decltype(next_exit)>(find_symbol(RTLD_NEXT, "_exit"));
 }
@@ -145,6 +160,7 @@ void arm_core_dump(record::Record& record, recorder::RecordFile& file) {
   record_file = &file;
   armed_pid = getpid();
   catch_abort();
+  at_quick_exit(before_sudden_exit);
 }
 
 char* core_dump_variable(const char* name, char* value) {
@@ -155,24 +171,28 @@ char* core_dump_variable(const char* name, char* value) {
 }
 
 void await_late_fault() {
-  const record::Core* core = own_core();
+  record::Core* core = own_core();
   if (core == nullptr || load(core->stage) == CoreStage::off) return;
   std::uint64_t work = 0;
   for (const record::Stream& stream : armed->streams) work += load(stream.queued);
   const auto has_begun = [&] { return load(core->stage) >= CoreStage::writing; };
   record::wait_until(has_begun, work_awaited.exchange(work) != work ? late_fault : 0);
   record::wait_until([&] { return !has_begun() || load(core->stage) == CoreStage::reported; }, longest_report);
-  if (load(core->stage) >= CoreStage::written) abort();
+  if (load(core->stage) == CoreStage::writing && !is_traced()) {
+    recorder::log(LogLevel::error, "ending process %d: the driver has begun a GPU core, as it does at a fault",
+                  getpid());
+    store(core->stage, CoreStage::reported);
+  }
+  if (load(core->stage) >= CoreStage::written) abort_for_good();
 }
 
 void remove_core_trigger() {
-  if (const record::Core* core = own_core(); core != nullptr && core->owns_pipe) unlink(core->pipe.data());
+  if (const record::Core* core = own_core()) record::remove_trigger(*core);
 }
 
 // The children of Python's multiprocessing end this way.
 CUHANG_EXPORT void _exit(int status) {
-  await_late_fault();
-  remove_core_trigger();
+  before_sudden_exit();
   if (next_exit != nullptr) next_exit(status);
   for (;;) syscall(SYS_exit_group, status);
 }

@@ -11,6 +11,7 @@
 #include <csignal>
 #include <cstdio>
 
+#include "record/core_trigger.hpp"
 #include "record/layout_hash.hpp"
 
 namespace cuhang::recorder {
@@ -59,6 +60,10 @@ class Sweep {
  public:
   void consider(int folder, const char* name, int descriptor, const struct stat& file) {
     if (!is_left_over(descriptor)) return;
+    examine(descriptor, file, false, [](const Record& left) {
+      record::remove_trigger(left.core);
+      return true;
+    });
     Leftover leftover{file.st_mtim.tv_sec * record::second + file.st_mtim.tv_nsec};
     snprintf(leftover.name.data(), leftover.name.size(), "%s", name);
     Leftover& oldest = *std::ranges::min_element(kept_.begin(), kept_.begin() + count_, {}, &Leftover::made_at);

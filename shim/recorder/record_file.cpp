@@ -13,6 +13,7 @@
 #include <cstdlib>
 #include <cstring>
 
+#include "record/core_trigger.hpp"
 #include "recorder/leftovers.hpp"
 #include "recorder/log.hpp"
 
@@ -79,6 +80,7 @@ int RecordFile::reopen() const {
 }
 
 void RecordFile::remove() const {
+  if (record_ != nullptr) record::remove_trigger(record_->core);
   if (path_[0] != '\0') unlink(path_.data());
 }
 

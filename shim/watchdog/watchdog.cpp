@@ -1,5 +1,8 @@
 #include "watchdog/watchdog.hpp"
 
+#include <cerrno>
+#include <csignal>
+
 #include "record/pace.hpp"
 #include "recorder/log.hpp"
 #include "watchdog/suspicion.hpp"
@@ -91,6 +94,9 @@ void Watchdog::mind_collector(Nanoseconds now) {
 }
 
 void Watchdog::admit_tracer() {
+  // A visitor that is killed cannot take its leave. One from another pid namespace seems gone, and is still admitted.
+  if (pid_t last = header_.pulse.admitted; last > 0 && kill(last, 0) != 0 && errno == ESRCH)
+    std::atomic_ref(header_.requests.visitor).compare_exchange_strong(last, 0);
   const pid_t visitor = load(header_.requests.visitor);
   const pid_t tracer = visitor != 0 ? visitor : collector_.pid();
   if (tracer != std::exchange(tracer_, tracer)) name_tracer(tracer);

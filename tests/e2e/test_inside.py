@@ -2,6 +2,7 @@
 
 import json
 import lzma
+import os
 import shutil
 import signal
 import struct
@@ -151,7 +152,7 @@ def test_the_core_waits_for_kill_after(lab):
     assert list(lab.folder.glob("*.trigger")) == []
 
 
-@pytest.mark.parametrize("manner", ["exit", "_exit", "reset"])
+@pytest.mark.parametrize("manner", ["exit", "_exit", "quick_exit", "reset"])
 def test_a_fault_is_not_lost_though_the_sync_succeeds(lab, manner):
     job = armed(lab, "fault", *SCATTER, manner)
     assert job.status() == -signal.SIGABRT
@@ -180,6 +181,88 @@ def test_the_users_core_settings_hold(lab):
     assert job.status() == -signal.SIGABRT
     assert job.reported_dump()["inside"]["core"] == str(job.folder / f"mine.{job.pid}")
     assert "core with flags skip_abort\n" in job.stderr
+
+
+@pytest.mark.parametrize("file", ["/dev/null", "missing/core", "|cat >piped"])
+def test_a_fault_ends_the_program_though_its_core_cannot_be_read(lab, file):
+    job = armed(lab, "fault", *SCATTER, CUDA_COREDUMP_FILE=file, CUDA_COREDUMP_GENERATION_FLAGS="skip_abort")
+    assert job.status() == -signal.SIGABRT
+    job.assert_says("as it does at a fault", "were not read")
+    if file.startswith("|"):
+        assert (job.folder / "piped").read_bytes() == (lab.folder / "fault.nvcudmp").read_bytes()
+
+
+@pytest.mark.parametrize("manner", ["handler_returns", "handler_exits"])
+def test_the_programs_handler_runs_but_does_not_outlive_a_fault(lab, manner):
+    job = armed(lab, "fault", *SCATTER, manner, CUDA_COREDUMP_GENERATION_FLAGS="skip_abort")
+    assert job.status() == -signal.SIGABRT
+    assert job.stdout.count("handled") == 1
+
+
+def test_a_fault_runs_the_users_command(lab):
+    job = armed(lab, "fault", *SCATTER, CUHANG_ON_DUMP="printf '<%s>'")
+    assert job.status() == -signal.SIGABRT
+    assert job.stderr.count(f"<{job.reported_dump().path}>") == 1
+
+
+def test_no_rank_ends_while_another_takes_its_core(lab):
+    quick, slow = unpack(lab, "barrier"), lab.folder / "slow"
+    os.mkfifo(slow)
+    shared = {"WORLD_SIZE": 2, "LOCAL_WORLD_SIZE": 2, "MASTER_ADDR": "127.0.0.1", "MASTER_PORT": lab.folder}
+    shared |= {"CUHANG_GPU_DUMP": "core", "CUHANG_DIR": lab.folder / "dumps", "CUHANG_LOG": "info"}
+    late, early = (
+        subject(lab, "spin", *PIPELINE, RANK=rank, FAKE_CUDA_CORE=core, TORCHELASTIC_RUN_ID="none", **shared)
+        for rank, core in enumerate([slow, quick])
+    )
+    early.until(lambda: says(early, "waiting for the GPU cores"), "wait")
+    late.until(lambda: says(late, "core with flags"), "core")
+    assert early.process.poll() is None
+    slow.write_bytes(quick.read_bytes())
+    assert early.status() == 124
+    assert len(list(lab.folder.glob("dumps/*/stall1/*.nvcudmp"))) == 2
+    assert late.status() == 124
+    assert list(lab.folder.glob("dumps/*/stall1/.core*")) == []
+
+
+def triggers(lab):
+    return list(lab.folder.glob("*.trigger"))
+
+
+@pytest.mark.parametrize(("manner", "status"), [("quick_exit", 0), ("abort", -signal.SIGABRT)])
+def test_a_sudden_end_leaves_no_trigger(lab, manner, status):
+    job = armed(lab, "barrier", "spin", *PIPELINE, manner, CUHANG_TIMEOUT="1h")
+    job.await_line("launched")
+    assert len(triggers(lab)) == 1
+    job.records()
+    job.go_on()
+    assert (job.status(), triggers(lab)) == (status, [])
+
+
+def test_status_124_without_a_core_leaves_no_trigger(lab):
+    job = armed(lab, "barrier", "add", *PIPELINE, FAKE_CUDA_BLOCK="cuStreamCreate", CUHANG_KILL_AFTER="1s")
+    job.until(lambda: triggers(lab), "trigger")
+    assert (job.status(), triggers(lab)) == (124, [])
+
+
+def test_the_next_program_removes_the_trigger_of_one_that_was_killed(lab):
+    job = armed(lab, "barrier", "spin", *PIPELINE, CUHANG_TIMEOUT="1h")
+    job.await_line("launched")
+    assert len(triggers(lab)) == 1
+    job.records()
+    job.process.terminate()
+    job.status()
+    assert subject(lab, "add", *PIPELINE).status() == 0
+    assert triggers(lab) == []
+
+
+def test_run_removes_the_trigger_of_a_program_that_was_killed(lab):
+    program = (lab.programs / "../inside/subject", "spin", *PIPELINE)
+    job = lab.command(lab.tool, "run", "--gpu-dump", "core", "--", *program, CUHANG_TIMEOUT="1h")
+    job.await_line("launched")
+    assert len(triggers(lab)) == 1
+    job.process.terminate()
+    job.status()
+    assert triggers(lab) == []
 
 
 def test_a_core_that_cannot_be_asked_for_leaves_the_program_running(lab):
@@ -261,6 +344,17 @@ def test_an_interrupted_attach_has_saved_its_dump_and_still_detaches(lab):
     job.until(lambda: "-target-detach" in commands(lab), "detach")
     assert "-exec-continue" not in commands(lab)
     assert_ends_well(job)
+
+
+def test_a_visitor_that_is_killed_is_no_longer_the_tracer(lab):
+    job = lab.watched("corners", "own_tracer", SHOW_TRACER=1)
+    job.until(lambda: len(job.stdout.split()) == 3, "end of the stall")
+    (lab.folder / "commands.hold").touch()
+    request = lab.command(lab.tool, "dump", "--gpu", job.pid, PATH=stand_in(lab, "barrier"))
+    request.until(lambda: f"attach {job.pid}" in commands(lab), "attach")
+    request.end()
+    (lab.folder / "commands.hold").unlink()
+    job.until(lambda: job.stdout.split()[-2:] == [str(request.pid), "1"], "return of the program's own tracer")
 
 
 def test_the_report_leads_on_to_the_warps(lab):

@@ -31,7 +31,11 @@ void serve(const std::string& pipe, const std::string& file, const std::string& 
   }
   variable("CUDA_COREDUMP_SHOW_PROGRESS");
   std::fprintf(stderr, "fake driver: core with flags %s\n", flags.c_str());
-  std::ofstream(file) << std::ifstream(variable("FAKE_CUDA_CORE")).rdbuf();
+  if (file.starts_with('|')) {
+    if (std::system((file.substr(1) + R"( <"$FAKE_CUDA_CORE")").c_str()) != 0) std::abort();
+  } else {
+    std::ofstream(file) << std::ifstream(variable("FAKE_CUDA_CORE")).rdbuf();
+  }
   unlink(pipe.c_str());
   if (flags.find("skip_abort") == std::string::npos) std::abort();
 }

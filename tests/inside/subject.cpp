@@ -1,7 +1,8 @@
 // Launches a kernel like one in a recording, and waits for it. A line on stdin lets a `spin` kernel end.
-// Usage: subject BEHAVIOUR KERNEL BLOCKS THREADS [graph|_exit|reset]
+// Usage: subject BEHAVIOUR KERNEL BLOCKS THREADS [graph|_exit|quick_exit|abort|reset|handler_returns|handler_exits]
 #include <sys/resource.h>
 
+#include <csignal>
 #include <string>
 #include <thread>
 
@@ -36,6 +37,8 @@ int main(int count, char** words) {
   const rlimit no_core{};
   setrlimit(RLIMIT_CORE, &no_core);
   const std::string manner = count > 5 ? words[5] : "";
+  if (manner == "handler_returns") std::signal(SIGABRT, [](int) { say("handled"); });
+  if (manner == "handler_exits") std::signal(SIGABRT, [](int) { say("handled"), _exit(0); });
   use_device();
   CUstream stream = make_stream();
   CUfunction harmless = load_kernel("add", "harmless");
@@ -50,7 +53,10 @@ int main(int count, char** words) {
   say("launched");
   check(cuStreamSynchronize(stream));
   say("finished");
+  while (manner.starts_with("handler")) pause();
   if (manner == "_exit") _exit(0);
+  if (manner == "quick_exit") std::quick_exit(0);
+  if (manner == "abort") std::abort();
   if (manner == "reset") check(cuDevicePrimaryCtxReset(0));
   if (manner == "reset") say("reset");
 }

@@ -14,6 +14,7 @@ namespace cuhang::unit {
 namespace {
 
 using collect::gpu::MachineCode;
+using collect::gpu::Motion;
 using dump::Activity;
 using Instruction = std::array<std::uint64_t, 2>;
 
@@ -27,6 +28,9 @@ constexpr Instruction volatile_load{0x0000000402007981, 0x000ea4000c1f5900};
 constexpr Instruction cached_load{0x0000000402027981, 0x000ea4000c1e1900};
 constexpr Instruction store{0x0000000502007986, 0x001fe2000c101904};
 constexpr Instruction leave{0x000000000000794d, 0x000fea0003800000};
+constexpr Instruction skip_two{0x0000000000087947, 0x000fea0003800000};
+constexpr Instruction to_itself{0xfffffffc00fc7947, 0x000fc0000383ffff};
+constexpr Instruction swap_at_r2{0x00000008020273a9, 0x000ea200001ee109};  // Its result replaces the address.
 
 MachineCode code(const std::vector<Instruction>& all, unsigned architecture = 90) {
   return {{reinterpret_cast<const char*>(all.data()), all.size() * sizeof(Instruction)}, architecture};
@@ -40,15 +44,51 @@ TEST(MachineCode, TellsPollingFromOtherLoops) {
   EXPECT_EQ(code({volatile_load, nop, nop, three_back_on_90}, 130).loop_around(16), Activity::unknown);
 }
 
+TEST(MachineCode, AProbeOfATableIsNoPollButASpinLockIs) {
+  constexpr Instruction r7_from_r0{0x0000000400077c12, 0x000fe2000f8ec0ff};
+  constexpr Instruction r2_from_r7{0x0000000407027825, 0x000fcc00078e0204};
+  constexpr Instruction r0_from_r7{0x0000000107007810, 0x000fe40007ffe0ff};
+  constexpr Instruction compare{0x000000090200720c, 0x044fe40003f05270};
+  constexpr Instruction seven_back{0xfffffffc00e00947, 0x000fea000083ffff};
+  constexpr Instruction r2_from_argument{0x0000000600027c02, 0x000fe20008000f00};
+  const auto with = [&](Instruction step) {
+    return code({r7_from_r0, nop, r2_from_r7, swap_at_r2, step, compare, compare, seven_back}).loop_around(16);
+  };
+  EXPECT_EQ(with(r0_from_r7), Activity::loop);
+  EXPECT_EQ(with(nop), Activity::poll);
+  EXPECT_EQ(code({r2_from_argument, swap_at_r2, nop, three_back_on_90}).loop_around(16), Activity::poll);
+  EXPECT_EQ(code({nop, swap_at_r2, nop, three_back_on_90}).loop_around(16), Activity::loop);
+}
+
+TEST(MachineCode, CountingInSharedMemoryIsNoPoll) {
+  constexpr Instruction count{0x0000000005ff7f8c, 0x0003ec000d80003f};
+  constexpr Instruction add_float{0x000000020003738d, 0x000e240001800003};
+  constexpr Instruction lock{0x000000020003738d, 0x000e240000000003};
+  EXPECT_EQ(code({count, nop, nop, three_back_on_90}).loop_around(16), Activity::loop);
+  EXPECT_EQ(code({add_float, nop, nop, three_back_on_90}).loop_around(16), Activity::loop);
+  EXPECT_EQ(code({lock, nop, nop, three_back_on_90}).loop_around(16), Activity::poll);
+}
+
 TEST(MachineCode, AJumpBackFromCodeOutOfLineIsNoLoop) {
   EXPECT_EQ(code({nop, nop, leave, three_back_on_90}).loop_around(16), Activity::unknown);
 }
 
 TEST(MachineCode, AWarpIsAtABarrierOnlyIfItMustHaveJustPassedIt) {
-  EXPECT_EQ(code({nop, barrier, nop, store}).barrier_before(48), 16);
-  EXPECT_EQ(code({barrier, store, nop, store}).barrier_before(48), std::nullopt);
-  EXPECT_EQ(code({nop, only_arrive, nop, store}).barrier_before(48), std::nullopt);
-  EXPECT_EQ(code({barrier, nop, volatile_load, nop, three_back_on_90}).barrier_before(32), std::nullopt);
+  EXPECT_EQ(code({nop, barrier, nop, store}).barrier_before(48, Motion::moved), 16);
+  EXPECT_EQ(code({barrier, store, nop, store}).barrier_before(48, Motion::still), std::nullopt);
+  EXPECT_EQ(code({nop, only_arrive, nop, store}).barrier_before(48, Motion::still), std::nullopt);
+  EXPECT_EQ(code({barrier, nop, volatile_load, nop, three_back_on_90}).barrier_before(32, Motion::still), std::nullopt);
+}
+
+TEST(MachineCode, AWarpThatStaysAtABranchTargetIsAtTheBarrierBeforeIt) {
+  const MachineCode join = code({barrier, skip_two, nop, barrier, store});
+  EXPECT_EQ(join.barrier_before(64, Motion::still), 48);
+  EXPECT_EQ(join.barrier_before(64, Motion::unknown), 48);
+  EXPECT_EQ(join.barrier_before(64, Motion::moved), std::nullopt);
+  const MachineCode loop = code({barrier, nop, store, nop, three_back_on_90});
+  EXPECT_EQ(loop.barrier_before(32, Motion::still), 0);
+  EXPECT_EQ(loop.barrier_before(32, Motion::unknown), std::nullopt);
+  EXPECT_EQ(code({barrier, to_itself}).barrier_before(16, Motion::still), std::nullopt);
 }
 
 TEST(Debugger, ParsesNestedValuesAndEscapes) {
@@ -116,6 +156,18 @@ TEST(Warps, MovingWarpsAndEndingBlocksGetNoBlame) {
   EXPECT_FALSE(has(summary(scene), "barrier"));
   kernel.blocks_changed = true;
   EXPECT_TRUE(has(summary(scene), "may only be slow"));
+}
+
+TEST(Warps, BesideABarrierOnlyALoopThatMovesIsBlamed) {
+  Scene scene = stuck_scene();
+  dump::RunningKernel& kernel = see(scene, "spin(int*)", Activity::loop);
+  const auto at = [&](std::uint32_t line) { return scene.add_stack({{program, "spin(int*)", "/src/k.cu", line}}); };
+  EXPECT_TRUE(has(summary(scene), "It is in a loop at k.cu:7."));
+  kernel.groups.push_back({at(8), Activity::barrier, 1, 32});
+  EXPECT_FALSE(has(summary(scene), "loop"));
+  EXPECT_TRUE(has(summary(scene), "Some warps wait at a barrier at k.cu:8. Others are at k.cu:7"));
+  kernel.groups.push_back({at(9), Activity::loop, 1, 32, true});
+  EXPECT_TRUE(has(summary(scene), "It is in a loop at k.cu:9."));
 }
 
 TEST(Warps, AKernelThatIsNotWaitedForDoesNotExplainTheStall) {

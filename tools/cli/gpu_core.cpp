@@ -7,6 +7,7 @@
 
 #include <csignal>
 
+#include "cli/alerts.hpp"
 #include "cli/attaching.hpp"
 #include "cli/log.hpp"
 #include "cli/output.hpp"
@@ -14,6 +15,7 @@
 #include "collect/gpu/core_file.hpp"
 #include "collect/gpu/sighting.hpp"
 #include "collect/native/process.hpp"
+#include "collect/native/tasks.hpp"
 #include "collect/stacks.hpp"
 #include "collect/surroundings.hpp"
 #include "diagnose/diagnose.hpp"
@@ -28,6 +30,7 @@ using record::CoreStage;
 
 constexpr record::Nanoseconds patience_with_trigger = 30 * record::second;
 constexpr record::Nanoseconds patience_with_driver = 120 * record::second;
+constexpr record::Nanoseconds patience_with_abort = 30 * record::second;
 
 // The driver fills in the pid, the host and the time, and starts from the program's working folder.
 std::string pattern_for(const std::string& setting, const dump::Process& process) {
@@ -63,11 +66,15 @@ Found newest_match(const std::string& pattern) {
   return newest;
 }
 
+Found trigger_of(const record::Record& record, const dump::Process& process) {
+  return newest_match(pattern_for(collect::text_in(record.core.pipe), process));
+}
+
 // The driver can miss a write, so this goes on until it has begun its core or closed the pipe.
 void pull_trigger(const record::Record& record, const dump::Process& process) {
   constexpr int most_tries = 10;
   if (record::load(record.core.stage) == CoreStage::off) throw Error("the driver's core dump is not armed");
-  const Found pipe = newest_match(pattern_for(collect::text_in(record.core.pipe), process));
+  const Found pipe = trigger_of(record, process);
   if (!S_ISFIFO(pipe.facts.st_mode)) throw Error("the driver has made no pipe to ask it for a core");
   const auto poke = [&] {
     const native::Descriptor writing_end(open(pipe.path.c_str(), O_WRONLY | O_NONBLOCK | O_CLOEXEC));
@@ -76,6 +83,18 @@ void pull_trigger(const record::Record& record, const dump::Process& process) {
   if (!poke()) fail_with_errno("cannot write to " + pipe.path);
   const auto has_begun = [&] { return is_core_pending(record); };
   for (int tries = 1; tries < most_tries && !record::wait_until(has_begun, record::second / 2) && poke();) ++tries;
+}
+
+// Nothing that the driver writes there will be of use to anyone.
+bool is_dead_end(const std::string& pattern, const Found& file) {
+  if (!file.path.empty()) return S_ISCHR(file.facts.st_mode) || S_ISDIR(file.facts.st_mode);
+  return access(newest_match(pattern.substr(0, pattern.rfind('/') + 1)).path.c_str(), W_OK | X_OK) != 0;
+}
+
+// A core that goes to a reader must not be cut short. With skip_abort, only the trigger's removal tells of its end.
+bool has_sent_core(const record::Record& record, const dump::Process& process) {
+  const std::string flags = collect::variable_of(static_cast<pid_t>(process.pid), "CUDA_COREDUMP_GENERATION_FLAGS");
+  return flags.find("skip_abort") != std::string::npos && trigger_of(record, process).path.empty();
 }
 
 // The driver gathers everything before it writes, which takes it some seconds for a full GPU.
@@ -92,11 +111,16 @@ std::string await_core(record::Record& record, const dump::Process& process) {
     const bool is_fresh = record.core.owns_file != 0
                               ? !file.path.empty()
                               : time.tv_sec * record::second + time.tv_nsec >= record.header.began_since_epoch;
-    if (is_fresh && (is_over || collect::gpu::is_whole_core(file.path))) return file.path;
-    if (is_over && setting.starts_with('|')) throw Error("CUDA_COREDUMP_FILE has sent the core to a command");
-    if (is_over) throw Error("the driver has left no core at " + setting);
+    if (is_fresh && S_ISREG(file.facts.st_mode) && (is_over || collect::gpu::is_whole_core(file.path)))
+      return file.path;
+    const bool has_begun = stage == CoreStage::writing;
+    const bool is_sent = setting.starts_with('|') || S_ISFIFO(file.facts.st_mode);
+    if (is_sent && (is_over || (has_begun && has_sent_core(record, process))))
+      throw Error("CUDA_COREDUMP_FILE has sent the core to a command");
+    if (is_over || (has_begun && !is_sent && is_dead_end(pattern, file)))
+      throw Error("the driver has left no core at " + setting);
     if (std::exchange(size, file.facts.st_size) != file.facts.st_size) grew_at = record::now();
-    if (record::now() - grew_at > (stage == CoreStage::writing ? patience_with_driver : patience_with_trigger))
+    if (record::now() - grew_at > (has_begun ? patience_with_driver : patience_with_trigger))
       throw Error("the driver wrote no core. It writes none under Nsight Compute, or after a debugger has attached");
     record::store(record.header.requests.followed_at, record::now());
   }
@@ -140,6 +164,9 @@ bool add_warps_by_core(dump::Dump& dump, const fs::path& dump_path, record::Reco
     note_unread_warps(dump, error.what());
   }
   if (!core.empty() || record::load(record.core.stage) >= CoreStage::written) return true;
+  // A debugger's attach looks like the beginning of a core. Without one it was a core, even if none can be read.
+  const auto status = native::read_task_status(pid);
+  if (is_core_pending(record) && !(status && status->tracer != 0)) return true;
   CoreStage begun = CoreStage::writing;
   std::atomic_ref(record.core.stage).compare_exchange_strong(begun, CoreStage::armed);
   return false;
@@ -165,11 +192,16 @@ void report_core(record::Record& record, collect::Reading reading, pid_t pid) {
   tell(dump, path, is_taken);
   if (!is_taken) return;
   record::store(record.header.requests.reported, 1);
+  run_on_dump(record.settings, path, pid);
   // With the user's skip_abort the program would go on, on a dead context whose calls may still succeed.
   const auto aborts = [&] { return record::load(record.core.stage) == CoreStage::written || native::has_ended(pid); };
   const bool must_abort = !record::wait_until(aborts, record::second / 2);
   record::store(record.core.stage, CoreStage::reported);
-  if (must_abort) kill(pid, SIGABRT);
+  if (!must_abort) return;
+  kill(pid, SIGABRT);
+  // The program may block that signal, or jump out of its handler.
+  if (!record::wait_until([&] { return native::has_ended(pid); }, patience_with_abort, 10 * record::millisecond))
+    kill(pid, SIGKILL);
 }
 
 dump::Dump dump_of_core(const fs::path& path) {

@@ -7,6 +7,7 @@
 #include "cli/shelf.hpp"
 #include "cli/taking.hpp"
 #include "collect/native/files.hpp"
+#include "collect/native/process.hpp"
 #include "collect/surroundings.hpp"
 #include "diagnose/diagnose.hpp"
 #include "dump/error.hpp"
@@ -26,6 +27,8 @@ using Status = StallFolder::Status;
 constexpr double longest_pause = 25;
 constexpr double local_patience = 10;
 constexpr double grace = 3;
+// Less than the time for which the shim holds a process whose own core has been written.
+constexpr record::Nanoseconds patience_with_cores = 120 * record::second;
 constexpr std::string_view whole_suffix = ".json";
 constexpr std::string_view early_suffix = "-early.json";
 
@@ -229,13 +232,29 @@ std::optional<Story> JobStall::listen() {
   return Story{note.starts_with("slow"), note.substr(0, end), note.substr(end + 1), folder_.path(), true, true};
 }
 
+void JobStall::await_other_cores() {
+  mark_core(false);
+  const auto is_over = [&] {
+    // Or else the watchdog would take this collector for stuck, and end the process.
+    record::store(record_->header.requests.followed_at, record::now());
+    if (folder_.is_speaker()) folder_.beat();
+    return !folder_.has_pending_core() || collect::native::has_ended(record_->header.pid);
+  };
+  if (is_over()) return;
+  say(LogLevel::info, "waiting for the GPU cores of the job's other processes");
+  if (!record::wait_until(is_over, patience_with_cores, 100 * record::millisecond))
+    say(LogLevel::warn, "the GPU core of another process of the job is no longer waited for, and may be cut short");
+}
+
 void JobStall::recover(bool keep_dumps) {
+  mark_core(false);
   if (!folder_.is_speaker()) return;
   keep_dumps ? folder_.recover() : folder_.remove();
   summon(find_neighbours(*record_, placement_));
 }
 
 void JobStall::end() {
+  mark_core(false);
   if (folder_.is_speaker()) folder_.end();
 }
 

@@ -36,6 +36,10 @@ class JobStall {
   [[nodiscard]] StallFolder::Status status() const { return status_; }
   [[nodiscard]] bool has_left_this_process_behind() const;
 
+  // The launcher ends the other ranks when one ends, so none does while another's GPU core is still to come.
+  void mark_core(bool is_pending) { folder_.mark_core(is_pending); }
+  void await_other_cores();
+
   // This process's part is over. If it is the speaker's, so is the stall.
   void recover(bool keep_dumps);
   void end();

@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <random>
+#include <utility>
 #include <vector>
 
 #include "cli/shelf.hpp"
@@ -25,6 +26,7 @@ constexpr const char* open_file = ".open";
 constexpr const char* recovered_file = ".recovered";
 constexpr const char* ended_file = ".ended";
 constexpr const char* note_file = ".verdict";
+constexpr std::string_view core_prefix = ".core-";
 constexpr std::string_view prefix = "stall";
 constexpr std::size_t recovered_kept = 8;
 
@@ -139,6 +141,18 @@ StallFolder::Status StallFolder::status() {
 }
 
 std::string StallFolder::read_note() const { return read_small(path_ / note_file); }
+
+void StallFolder::mark_core(bool is_pending) {
+  if (is_pending == !core_mark_.empty()) return;
+  if (!is_pending) return void(unlink(std::exchange(core_mark_, {}).c_str()));
+  core_mark_ = path_ / fmt::format("{}{}", core_prefix, random_number());
+  const native::Descriptor mark(open(core_mark_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
+}
+
+bool StallFolder::has_pending_core() const {
+  return std::ranges::any_of(native::entries_of(path_),
+                             [](const fs::path& path) { return path.filename().string().starts_with(core_prefix); });
+}
 
 void StallFolder::beat() const { utimensat(AT_FDCWD, (path_ / open_file).c_str(), nullptr, AT_SYMLINK_NOFOLLOW); }
 

@@ -1,8 +1,8 @@
 // The folder of one stall of a job, through which its processes agree without talking to each other.
 //
 // The first to stall makes `stallN` and is its speaker. The others put their dumps beside its own. Hidden files say
-// when the stall began, that the speaker is still there, and what it has found. Ages are taken from the file system's
-// clock alone, since those of two hosts may differ.
+// when the stall began, that the speaker is still there, what it has found, and that a GPU core is being taken. Ages
+// are taken from the file system's clock alone, since those of two hosts may differ.
 #pragma once
 
 #include <filesystem>
@@ -32,6 +32,10 @@ class StallFolder {
   Status status();
   [[nodiscard]] std::string read_note() const;
 
+  // This process is taking a GPU core, or is about to.
+  void mark_core(bool is_pending);
+  [[nodiscard]] bool has_pending_core() const;
+
   // For the speaker.
   void beat() const;
   void write_note(const std::string& text) const;
@@ -46,6 +50,7 @@ class StallFolder {
   std::uint64_t number_;
   std::uint64_t token_;
   bool is_speaker_;
+  std::filesystem::path core_mark_;
   std::filesystem::file_time_type last_beat_;
   std::chrono::steady_clock::time_point heard_at_ = std::chrono::steady_clock::now();
 };

@@ -26,6 +26,14 @@ std::vector<dump::Position> launches_of(const dump::Dump& dump, const dump::Insi
 
 }  // namespace
 
+bool StallInside::expects_core(const dump::Dump& dump, double stuck_for) const {
+  // The ranks of a job reach CUHANG_KILL_AFTER one after another.
+  constexpr double soon = 30;
+  return !has_looked_ && record::load(record_.core.stage) == record::CoreStage::armed &&
+         stuck_for + soon >= dump.settings.kill_after.value_or(0) &&
+         diagnose::concerns_running_kernel(dump, diagnose::diagnose(dump));
+}
+
 bool StallInside::look(dump::Dump& dump, const std::filesystem::path& path, bool is_fatal) {
   const record::GpuDump way = record_.settings.gpu_dump;
   const bool is_due = way == record::GpuDump::attach || is_fatal || !dump.settings.kill_after;

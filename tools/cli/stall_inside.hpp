@@ -14,6 +14,9 @@ class StallInside {
  public:
   StallInside(record::Record& record, pid_t pid) : record_(record), pid_(pid) {}
 
+  // Whether `look` will take a core, now or soon.
+  [[nodiscard]] bool expects_core(const dump::Dump& dump, double stuck_for) const;
+
   // Returns whether it has added to the dump. `is_fatal`: CUHANG_KILL_AFTER is up.
   bool look(dump::Dump& dump, const std::filesystem::path& path, bool is_fatal);
 

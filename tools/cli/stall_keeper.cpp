@@ -48,6 +48,8 @@ StallKeeper::Outcome StallKeeper::observe(collect::Reading reading) {
   const bool is_ending = std::exchange(had_waiters_, !glance.waiters.empty()) && glance.waiters.empty();
   if (is_ending && !fatal) return Outcome::go_on;
   if (job_ && job_->has_left_this_process_behind() && !fatal) return Outcome::start_over;
+  // Before the dump that the others wait for.
+  if (job_) job_->mark_core(inside_.expects_core(dump_ ? *dump_ : reading.dump, stuck_for_));
   const bool changed = teller_.can_report_more() && subject_of(glance) != subject_;
   if (std::exchange(is_fatal_, fatal) != fatal || changed || reading.dump.taken_at >= refresh_at_ ||
       teller_.owes_a_word(stuck_for_)) {
@@ -60,7 +62,9 @@ StallKeeper::Outcome StallKeeper::observe(collect::Reading reading) {
   teller_.tell(stuck_for_, fatal);
   const bool has_core = look_inside(fatal);
   teller_.alert();
-  if (!fatal) return has_core ? Outcome::end_process : Outcome::go_on;
+  if (!fatal && !has_core) return Outcome::go_on;
+  if (job_) job_->await_other_cores();
+  if (!fatal) return Outcome::end_process;
   say(LogLevel::error, fmt::format("ending {} with status 124: CUHANG_KILL_AFTER is {}",
                                    render::process_title(dump_->process), dump::duration_text(*kill_after)));
   return Outcome::end_process;

@@ -12,6 +12,7 @@
 #include "collect/native/files.hpp"
 #include "collect/native/maps.hpp"
 #include "dump/error.hpp"
+#include "record/core_trigger.hpp"
 #include "record/layout_hash.hpp"
 
 namespace cuhang::collect {
@@ -149,6 +150,7 @@ std::unique_ptr<Record> RecordMapping::copy() const {
 }
 
 void RecordMapping::remove() const {
+  record::remove_trigger(live().core);
   if (!path_.empty()) unlink(path_.c_str());
 }
 

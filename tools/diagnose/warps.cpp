@@ -64,9 +64,10 @@ Cause polling(const Dump& dump, const RunningKernel& kernel, const WarpGroup& gr
                       count_text(kernel.resident_blocks))};
 }
 
+bool is_held(const WarpGroup& group) { return group.activity == Activity::barrier && !group.moved; }
+
 Cause at_barriers(const Dump& dump, const RunningKernel& kernel) {
   constexpr std::size_t most_named = 3;
-  const auto is_held = [](const WarpGroup& group) { return group.activity == Activity::barrier && !group.moved; };
   if (kernel.groups.empty() || !std::ranges::all_of(kernel.groups, is_held)) return {};
   std::vector<std::string> counts;
   for (const WarpGroup& group : std::span(kernel.groups).first(std::min(kernel.groups.size(), most_named)))
@@ -75,6 +76,12 @@ Cause at_barriers(const Dump& dump, const RunningKernel& kernel) {
                       kernel.groups.size() > most_named ? ", ..." : ""),
           "Make all threads that a barrier expects reach that same barrier. Look at the conditions around each, and at "
           "its number and thread count."};
+}
+
+Cause beside_barrier(const Dump& dump, const WarpGroup& held, const WarpGroup& others) {
+  return {fmt::format("Some warps wait at a barrier at {}. Others are at {}, and nothing shows whether those go on.",
+                      where(dump, held), where(dump, others)),
+          "Find what keeps the others from that barrier: another barrier, or a condition that never changes."};
 }
 
 Cause cause_of(const Dump& dump, const RunningKernel& kernel) {
@@ -86,9 +93,12 @@ Cause cause_of(const Dump& dump, const RunningKernel& kernel) {
       cause.sentence += fmt::format(" Other warps are in a loop at {}.", where(dump, *loops));
     return cause;
   }
-  if (loops != nullptr)
-    return {fmt::format("It is in a loop at {}.", where(dump, *loops)), "Check what should end that loop."};
-  return at_barriers(dump, kernel);
+  if (loops == nullptr) return at_barriers(dump, kernel);
+  const WarpGroup& telling = *dump::telling_group(kernel);
+  // Warps that were not seen to go round their loop may be held by a barrier, like the others.
+  if (const auto held = std::ranges::find_if(kernel.groups, is_held); held != kernel.groups.end() && !telling.moved)
+    return beside_barrier(dump, *held, telling);
+  return {fmt::format("It is in a loop at {}.", where(dump, telling)), "Check what should end that loop."};
 }
 
 // "Kernel rendezvous, node 41 of 81 in its graph,".

@@ -70,10 +70,13 @@ const WarpGroup* find_group(const RunningKernel& kernel, Activity activity) {
 }
 
 const WarpGroup* telling_group(const RunningKernel& kernel) {
-  for (const Activity activity : {Activity::fault, Activity::poll, Activity::loop, Activity::barrier}) {
-    if (const WarpGroup* group = find_group(kernel, activity)) return group;
-  }
-  return find_group(kernel, Activity::unknown);
+  const auto order = [](const WarpGroup& group) {
+    if (group.activity == Activity::fault) return 0;
+    if (group.activity == Activity::poll) return 1;
+    if (group.activity == Activity::loop) return group.moved ? 2 : 3;
+    return group.activity == Activity::barrier ? 4 : 5;
+  };
+  return kernel.groups.empty() ? nullptr : &*std::ranges::min_element(kernel.groups, {}, order);
 }
 
 std::string place_text(const Frame& frame) {

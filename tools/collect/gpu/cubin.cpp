@@ -97,9 +97,9 @@ std::vector<dump::Frame> Cubin::frames(std::uint64_t address) {
   return frames;
 }
 
-std::optional<std::uint64_t> Cubin::barrier_before(std::uint64_t address) {
+std::optional<std::uint64_t> Cubin::barrier_before(std::uint64_t address, Motion motion) {
   const Range& section = *section_of(address);
-  const auto offset = code_of(section).barrier_before(address - section.address);
+  const auto offset = code_of(section).barrier_before(address - section.address, motion);
   return offset ? std::optional(section.address + *offset) : offset;
 }
 

@@ -19,7 +19,7 @@ class Cubin {
   // Innermost first. All but the last were inlined.
   std::vector<dump::Frame> frames(std::uint64_t address);
 
-  std::optional<std::uint64_t> barrier_before(std::uint64_t address);
+  std::optional<std::uint64_t> barrier_before(std::uint64_t address, Motion motion);
   bool is_meeting_point(std::uint64_t address);
   dump::Activity loop_around(std::uint64_t address);
 

@@ -41,6 +41,16 @@ bool was_elsewhere(const Lanes& lanes, const Positions& look) {
   return after == warp->second.begin() || std::prev(after)->second != lanes.address;
 }
 
+// The instructions of the last look that some threads have only just come to.
+std::set<std::uint64_t> arrivals(const std::vector<Lanes>& last_look, const std::vector<Positions>& looks) {
+  std::set<std::uint64_t> addresses;
+  for (const Lanes& lanes : last_look) {
+    if (std::ranges::any_of(looks, [&](const Positions& look) { return was_elsewhere(lanes, look); }))
+      addresses.insert(lanes.address);
+  }
+  return addresses;
+}
+
 std::set<std::uint64_t> blocks_of(const std::vector<Lanes>& look) {
   std::set<std::uint64_t> blocks;
   for (const Lanes& lanes : look) {
@@ -94,7 +104,7 @@ std::vector<dump::Frame> Places::frames(std::uint64_t address) {
   return known != fallbacks_.end() ? known->second : std::vector<dump::Frame>{{.offset = address}};
 }
 
-Places::Place Places::locate(const Lanes& lanes, bool has_diverged) {
+Places::Place Places::locate(const Lanes& lanes, bool has_diverged, Motion motion) {
   Place place{frames(lanes.address), {.activity = lanes.faulted ? Activity::fault : Activity::unknown}};
   Cubin* module = lanes.faulted ? nullptr : module_of(lanes.address);
   // Threads that wait for the rest of their warp are not going round a loop, even if they are inside one.
@@ -103,7 +113,7 @@ Places::Place Places::locate(const Lanes& lanes, bool has_diverged) {
     Cubin* owner = place.group.activity == Activity::unknown && !waits ? module_of(address) : nullptr;
     if (owner != nullptr) place.group.activity = owner->loop_around(address);
   };
-  if (const auto barrier = module != nullptr ? module->barrier_before(lanes.address) : std::nullopt) {
+  if (const auto barrier = module != nullptr ? module->barrier_before(lanes.address, motion) : std::nullopt) {
     place.group = {.activity = Activity::barrier, .next_line = place.frames.front().line};
     place.frames = frames(*barrier);
   }
@@ -126,13 +136,15 @@ void Places::summarise(dump::RunningKernel& kernel, std::vector<std::vector<Lane
   std::vector<Positions> positions;
   std::ranges::transform(looks, std::back_inserter(positions), positions_of);
   count_blocks(kernel, looks);
+  const std::set<std::uint64_t> busy = arrivals(looks.back(), positions);
+  const Motion otherwise = looks.size() > 1 ? Motion::still : Motion::unknown;
   std::ranges::sort(looks.back(), {}, [](const Lanes& lanes) { return std::pair(lanes.block, lanes.thread); });
   for (const Lanes& lanes : looks.back()) {
     const bool has_diverged = positions.back().at(warp_of(lanes)).size() > 1;
     Tally*& tally = known[{lanes.address, lanes.callers, lanes.faulted, has_diverged}];
     if (tally == nullptr && known.size() > most_addresses && !lanes.faulted) continue;
     if (tally == nullptr) {
-      Place place = locate(lanes, has_diverged);
+      Place place = locate(lanes, has_diverged, busy.contains(lanes.address) ? Motion::moved : otherwise);
       place.group.block = index_at(lanes.block, kernel.launch.grid);
       place.group.thread = index_at(lanes.thread, kernel.launch.block);
       tally = &tallies.try_emplace(identity(place.frames, place.group.activity), Tally{place, {}}).first->second;

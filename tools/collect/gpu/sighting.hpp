@@ -48,7 +48,7 @@ class Places {
     dump::WarpGroup group;
   };
 
-  Place locate(const Lanes& lanes, bool has_diverged);
+  Place locate(const Lanes& lanes, bool has_diverged, Motion motion);
 
   Supplier supplier_;
   std::deque<Cubin> modules_;
