@@ -262,7 +262,7 @@ void Communicators::settle_background(Slot slot, int error) {
 std::optional<Communicators::Unranked> Communicators::take_unranked() {
   if (record::load(unranked_) == 0) return std::nullopt;
   const Locked locked(lock_);
-  for (Slot slot = 1; slot <= shared_.communicators_used; ++slot) {
+  for (Slot slot = 1, last = shared_.communicators_used; slot <= last; ++slot) {
     if (Known& known = known_[slot]; known.library != nullptr && (*this)[slot].membership == Membership::member)
       return Unranked{slot, known.handle, std::exchange(known.library, nullptr)};
   }

@@ -87,6 +87,7 @@ void RecordFile::remove() const {
 void RecordFile::abandon() {
   if (record_ == nullptr) return;
   // The forking thread may be inside a wrapper, which will still write its call's end.
+  // NOLINTNEXTLINE(bugprone-unused-return-value): if it fails, there is nothing else to do.
   (void)mmap(record_, sizeof(Record), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0);
   if (is_record(descriptor_)) close(descriptor_);
   *this = {};

@@ -25,7 +25,8 @@ class Vector {
   bool resize(std::size_t size) {
     if (size > capacity_) {
       const std::size_t capacity = std::max(size, 2 * capacity_);
-      void* moved = std::realloc(items_, capacity * sizeof(T));
+      void* moved =
+          std::realloc(items_, capacity * sizeof(T));  // NOLINT(bugprone-sizeof-expression): T may be a pointer.
       if (moved == nullptr) return false;
       items_ = static_cast<T*>(moved);
       capacity_ = capacity;

@@ -76,7 +76,16 @@ class Run:
 
 
 @pytest.mark.parametrize(
-    "scenario", ["missing", "looked_up", "never_joins", "never_joins_in_background", "never_finalizes", "before_cuda", "own_kernel"]
+    "scenario",
+    [
+        "missing",
+        "looked_up",
+        "never_joins",
+        "never_joins_in_background",
+        "never_finalizes",
+        "before_cuda",
+        "own_kernel",
+    ],
 )
 def test_the_rank_that_is_elsewhere_dumps_and_is_named(lab, scenario):
     run = Run(lab, scenario)

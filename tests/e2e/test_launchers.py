@@ -15,7 +15,9 @@ SET_UP = ["sh", "-c", f'mount -t tmpfs none /dev/shm && {NETWORK} && "$@"', "sh"
 
 
 def needs(*programs):
-    if missing := [name for name in (*programs, "ip") if not shutil.which(name, path=f"{os.environ['PATH']}:/usr/sbin")]:
+    if missing := [
+        name for name in (*programs, "ip") if not shutil.which(name, path=f"{os.environ['PATH']}:/usr/sbin")
+    ]:
         pytest.skip(f"{', '.join(missing)} is not installed: scripts/setup --launchers")
     if subprocess.run([*APART, "true"], capture_output=True).returncode != 0:
         pytest.skip("only root may make the namespaces that keep a launcher to itself")

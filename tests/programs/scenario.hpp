@@ -26,7 +26,7 @@ using Scenario = void (*)();
 
 // The thread starts in this one's context.
 template <class Body>
-std::thread in_thread(Body body) {
+std::thread in_thread(const Body& body) {
   CUcontext context = nullptr;
   check(cuCtxGetCurrent(&context));
   return std::thread([context, body] {

@@ -1,4 +1,5 @@
-// An allocation fails, a kernel runs, and then the program makes the call that the test has told the driver to block in.
+// An allocation fails, a kernel runs, and then the program makes the call that the test has told the driver to block
+// in.
 #include "program.hpp"
 
 int main() {

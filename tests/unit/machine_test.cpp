@@ -66,9 +66,10 @@ TEST_F(MachineTest, ServerIsDescribedWithoutAskingItsDriver) {
   scene.driver.kernel_module = collect::kernel_module_version(root);
   EXPECT_EQ(judge(scene), "driver_call_stuck cuInit");
   const std::string report = report_of(scene, render::Detail::brief);
-  for (const char* fact : {"disk sleep in ioctl on /dev/nvidiactl", "os_acquire_rwlock_write", "580.178.04 (open)",
-                           "Ubuntu 24.04.3 LTS, on Supermicro SYS-821GE, BIOS 2.1", "1 x PCI device 10de:2330 (driver: nvidia)",
-                           "not read: there is no /dev/kmsg", "not read, since CUDA has not started"})
+  for (const char* fact :
+       {"disk sleep in ioctl on /dev/nvidiactl", "os_acquire_rwlock_write", "580.178.04 (open)",
+        "Ubuntu 24.04.3 LTS, on Supermicro SYS-821GE, BIOS 2.1", "1 x PCI device 10de:2330 (driver: nvidia)",
+        "not read: there is no /dev/kmsg", "not read, since CUDA has not started"})
     EXPECT_TRUE(has(report, fact));
 }
 

@@ -166,7 +166,7 @@ bool add_warps_by_core(dump::Dump& dump, const fs::path& dump_path, record::Reco
   if (!core.empty() || record::load(record.core.stage) >= CoreStage::written) return true;
   // A debugger's attach looks like the beginning of a core. Without one it was a core, even if none can be read.
   const auto status = native::read_task_status(pid);
-  if (is_core_pending(record) && !(status && status->tracer != 0)) return true;
+  if (is_core_pending(record) && (!status || status->tracer == 0)) return true;
   CoreStage begun = CoreStage::writing;
   std::atomic_ref(record.core.stage).compare_exchange_strong(begun, CoreStage::armed);
   return false;

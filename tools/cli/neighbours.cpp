@@ -134,7 +134,7 @@ std::optional<Placement> find_job(const record::Record& own) {
   const std::size_t others = world ? *world->job.size - 1 : 1;
   for (const pid_t head : {own.header.pid, own.launcher.parent}) {
     if (head != own.header.pid && collect::keeps_children_apart(head, own.header.pid)) break;
-    const Placement family = collect::placement_in_family(head);
+    Placement family = collect::placement_in_family(head);
     if (find_neighbours(own, family).count() >= others) return family;
   }
   return world;

@@ -93,8 +93,10 @@ std::vector<dump::Exchange> WorkReader::exchanges(std::vector<const record::Exch
   std::ranges::sort(listed, {}, [](const record::Exchange* raw) {
     return std::tuple(raw->queued_at, std::uint64_t{raw->position.sequence} - 1, raw->group, raw->sequence);
   });
-  const auto unfinished = std::ranges::stable_partition(listed, [&](const auto* raw) { return has_finished(*raw); });
-  const auto finished = std::span(listed).first(listed.size() - unfinished.size());
+  const auto middle =
+      std::stable_partition(listed.begin(), listed.end(), [&](const auto* raw) { return has_finished(*raw); });
+  const std::span finished(listed.begin(), middle);
+  const std::span unfinished(middle, listed.end());
   std::vector<dump::Exchange> all;
   for (const auto* raw : finished.last(std::min(finished.size(), record::finished_per_communicator)))
     add_exchange(all, *raw);

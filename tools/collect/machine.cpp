@@ -21,7 +21,7 @@ namespace fs = std::filesystem;
 // The device tree ends its strings with a zero.
 std::string first_line(const fs::path& path) {
   const std::string text = native::read_proc_file(path);
-  return std::string(native::trim(std::string_view(text.c_str()).substr(0, text.find('\n'))));
+  return std::string(native::trim(std::string_view(text).substr(0, std::min(text.find('\n'), text.find('\0')))));
 }
 
 std::string_view between(std::string_view text, std::string_view before, std::string_view ends) {

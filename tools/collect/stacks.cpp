@@ -58,6 +58,7 @@ void add_stacks(Reading& reading, pid_t pid) {
   };
 
   std::vector<std::optional<std::size_t>> site_stacks;
+  site_stacks.reserve(reading.sites.size());
   for (const RawSite& site : reading.sites) site_stacks.push_back(intern_next(site.python));
   dump::for_each_site(dump, [&](std::optional<std::size_t>& stack) { stack = stack ? site_stacks[*stack] : stack; });
   for (dump::Thread& thread : dump.threads) {

@@ -107,7 +107,7 @@ std::vector<std::string> chain_of(const Evidence& evidence, const Finding& findi
   path.push_back(root->stream);
   std::vector<std::string> chain;
   if (stall.thread != nullptr && is_awaited) {
-    const bool for_one = stall.direct && !(stall.call != nullptr && stall.call->context);
+    const bool for_one = stall.direct && (stall.call == nullptr || !stall.call->context);
     chain.push_back(fmt::format("thread {} waits in {} for {}", stall.thread->id, waiting_call(dump, stall),
                                 for_one ? fmt::format("stream {}", path.front()->id) : "every stream"));
   }

@@ -23,7 +23,8 @@ std::string Aliases::of_function(const std::string& noun, const std::string& sym
   const std::string whole(dump::function_name(symbol));
   if (whole == bare) return family->second;
   const auto [instance, is_new] = names_.try_emplace({family->second, whole});
-  if (is_new) key_.emplace_back(instance->second = fmt::format("{}<{}>", family->second, ++counts_[family->second]), whole);
+  if (is_new)
+    key_.emplace_back(instance->second = fmt::format("{}<{}>", family->second, ++counts_[family->second]), whole);
   return instance->second;
 }
 

@@ -1,4 +1,5 @@
-// Redacts modules and frames. Each frame stays the user's, a framework's, CUDA's or the system's, which the rules go by.
+// Redacts modules and frames. Each frame stays the user's, a framework's, CUDA's or the system's, which the rules go
+// by.
 #pragma once
 
 #include "dump/code.hpp"

@@ -37,7 +37,9 @@ void filter_member(const std::string& name, std::vector<std::string>& texts, Ali
   std::erase(texts, "");
 }
 
-void filter_member(const std::string& /*name*/, std::map<std::string, std::string>& texts, Aliases& /*aliases*/) { texts.clear(); }
+void filter_member(const std::string& /*name*/, std::map<std::string, std::string>& texts, Aliases& /*aliases*/) {
+  texts.clear();
+}
 
 template <class T>
 void filter_member(const std::string& name, T& member, Aliases& aliases) {
@@ -82,7 +84,8 @@ std::map<std::string, std::string> public_environment(const dump::Settings& sett
 void name_host_functions(const dump::Dump& dump, Aliases& aliases) {
   for (const dump::Stream& stream : dump.streams) {
     for (const dump::Operation& operation : stream.operations) {
-      if (operation.action == dump::Action::host_function && !is_api_name(operation.name)) aliases.of_function("function", operation.name);
+      if (operation.action == dump::Action::host_function && !is_api_name(operation.name))
+        aliases.of_function("function", operation.name);
     }
   }
 }

@@ -17,7 +17,8 @@ bool can_be_matched(const std::string& text) { return text.size() <= 4096 && tex
 
 // "Memcpy", "Hto" and "D" for cuMemcpyHtoD_v2. None unless it has the form of a call's name.
 std::vector<std::string> words_in(const std::string& name) {
-  static const Shape call("_{0,2}(cu|cuda|nccl|cl|nvrtc|nvJitLink)[A-Z][A-Za-z0-9]*(_v[0-9]+|_[0-9]+_[0-9])?(_pt(sz|ds))?");
+  static const Shape call(
+      "_{0,2}(cu|cuda|nccl|cl|nvrtc|nvJitLink)[A-Z][A-Za-z0-9]*(_v[0-9]+|_[0-9]+_[0-9])?(_pt(sz|ds))?");
   std::vector<std::string> words;
   if (!call.fits(name)) return words;
   const std::size_t begin = name.find_first_not_of('_');
@@ -46,7 +47,8 @@ std::set<std::string> known_words() {
 
 Shape::Shape(const std::string& pattern) {
   auto compiled = std::make_unique<regex_t>();
-  if (regcomp(compiled.get(), ("^(" + pattern + ")$").c_str(), REG_EXTENDED) != 0) throw Error("not a pattern: " + pattern);
+  if (regcomp(compiled.get(), ("^(" + pattern + ")$").c_str(), REG_EXTENDED) != 0)
+    throw Error("not a pattern: " + pattern);
   compiled_ = {compiled.release(), [](regex_t* done) { regfree(std::unique_ptr<regex_t>(done).get()); }};
 }
 
@@ -56,7 +58,8 @@ bool Shape::fits(const std::string& text) const {
 
 std::string Shape::group_in(const std::string& text) const {
   std::array<regmatch_t, 3> groups{};
-  if (!fits(text) || regexec(compiled_.get(), text.c_str(), groups.size(), groups.data(), 0) != 0 || groups[2].rm_so < 0)
+  if (!fits(text) || regexec(compiled_.get(), text.c_str(), groups.size(), groups.data(), 0) != 0 ||
+      groups[2].rm_so < 0)
     return "";
   return text.substr(groups[2].rm_so, groups[2].rm_eo - groups[2].rm_so);
 }
