@@ -97,7 +97,8 @@ def test_run_time_compiler(lab, library, make_input, call):
     if not path.exists():
         pytest.skip(f"this toolkit has no {path.name}")
     source = make_input(lab)
-    job = lab.watched(sys.executable, ROOT / "tests/programs/run_time_compiler.py", path, source)
+    # NVRTC's cache uses a driver's private tables if it finds one, and crashes on the fake, which has none.
+    job = lab.watched(sys.executable, ROOT / "tests/programs/run_time_compiler.py", path, source, LD_LIBRARY_PATH=None)
     dump = glimpsed(job, 1)
     assert (dump["verdict"]["kind"], dump["verdict"]["state"]) == ("compiling", "slow")
     assert dump["verdict"]["culprit"].startswith(call)
