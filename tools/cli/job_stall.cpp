@@ -7,6 +7,7 @@
 #include "cli/shelf.hpp"
 #include "cli/taking.hpp"
 #include "collect/native/files.hpp"
+#include "collect/native/lineage.hpp"
 #include "collect/native/process.hpp"
 #include "collect/surroundings.hpp"
 #include "diagnose/diagnose.hpp"
@@ -86,7 +87,7 @@ std::optional<JobStall> JobStall::begin(record::Record& record) {
   std::string trouble;
   for (const fs::path& job : folders_for(record, *placement, find_neighbours(record, *placement))) {
     try {
-      JobStall stall(record, *placement, StallFolder::join_or_open(job, age_of_process(record.header.pid)));
+      JobStall stall(record, *placement, StallFolder::join_or_open(job, collect::native::age_of(record.header.pid)));
       if (!trouble.empty() && stall.folder_.is_speaker())
         say(LogLevel::warn, fmt::format("{}; dumps go to {} instead", trouble, job.parent_path().string()));
       return stall;
@@ -110,7 +111,7 @@ std::optional<JobStall> JobStall::answer(record::Record& record, double quiet) {
                 spans_hosts || !collect::placement_of(record) ? record::now() + pause : INT64_MAX);
   if (!placement || (!is_summoned && !spans_hosts)) return std::nullopt;
   for (const fs::path& job : folders_for(record, *placement, find_neighbours(record, *placement))) {
-    const auto folder = StallFolder::join(job, age_of_process(record.header.pid));
+    const auto folder = StallFolder::join(job, collect::native::age_of(record.header.pid));
     if (folder && folder->token() != requests.job_stall_left) return JobStall(record, *placement, *folder);
   }
   return std::nullopt;

@@ -1,11 +1,10 @@
 #include "cli/neighbours.hpp"
 
-#include <unistd.h>
-
 #include <set>
 
 #include "collect/native/family.hpp"
 #include "collect/native/files.hpp"
+#include "collect/native/lineage.hpp"
 #include "collect/native/process.hpp"
 #include "collect/reading.hpp"
 #include "collect/surroundings.hpp"
@@ -112,7 +111,7 @@ class Search {
   const record::Record& own_;
   const Placement& placement_;
   const pid_t head_ = placement_.head != 0 ? placement_.head : own_.launcher.parent;
-  const double age_ = age_of_process(own_.header.pid);
+  const double age_ = native::age_of(own_.header.pid);
   std::set<std::optional<int>> ranks_;
   std::set<pid_t> pids_;
   Neighbours found_;
@@ -138,16 +137,6 @@ std::optional<Placement> find_job(const record::Record& own) {
     if (find_neighbours(own, family).count() >= others) return family;
   }
   return world;
-}
-
-double age_of_process(pid_t pid) {
-  constexpr std::size_t start_time = 20;  // Counted from the end of the name, which may hold anything.
-  const std::string text = native::read_proc_file(native::proc_path(pid, "stat"));
-  const auto fields = native::split(std::string_view(text).substr(std::min(text.rfind(')'), text.size())), ' ');
-  const auto ticks = fields.size() > start_time ? native::parse_number(fields[start_time], 10) : std::nullopt;
-  if (!ticks) return 0;
-  return collect::to_seconds(record::read_clock(CLOCK_BOOTTIME)) -
-         static_cast<double>(*ticks) / static_cast<double>(sysconf(_SC_CLK_TCK));
 }
 
 }  // namespace cuhang::cli

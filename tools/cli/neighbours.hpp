@@ -33,7 +33,4 @@ std::optional<collect::Placement> find_job(const record::Record& own);
 
 std::optional<int> rank_in(const record::Record& record);
 
-// In seconds.
-double age_of_process(pid_t pid);
-
 }  // namespace cuhang::cli

@@ -49,9 +49,7 @@ std::string firmware_of(const fs::path& root) {
 // Class 0x03 is that of display controllers, which leaves out a card's audio and a board's bridges.
 std::vector<dump::Card> cards_of(const fs::path& root) {
   std::vector<dump::Card> cards;
-  std::error_code absent;
-  for (const auto& entry : fs::directory_iterator(root / "sys/bus/pci/devices", absent)) {
-    const fs::path& device = entry.path();
+  for (const fs::path& device : native::entries_of(root / "sys/bus/pci/devices")) {
     if (first_line(device / "vendor") != "0x10de" || !first_line(device / "class").starts_with("0x03")) continue;
     const std::string driver = dump::file_name(native::read_link(device / "driver"));
     cards.push_back({device.filename(), fmt::format("10de:{}", between(first_line(device / "device"), "0x", "")),

@@ -17,8 +17,6 @@ using dump::bytes_text;
 using dump::Dump;
 using dump::Glimpse;
 
-constexpr const char* indent = "            ";
-
 std::string command_text(std::span<const std::string> words) {
   std::string text;
   for (const std::string& word : words) text += (text.empty() ? "" : " ") + quoted(word);

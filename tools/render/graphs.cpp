@@ -12,7 +12,6 @@
 namespace cuhang::render {
 namespace {
 
-constexpr const char* indent = "            ";
 constexpr std::size_t most_names = 12;
 
 std::string state_of(const dump::GraphNode& node) {

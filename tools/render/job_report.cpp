@@ -15,7 +15,6 @@ namespace {
 using dump::JobVerdict;
 using dump::State;
 
-constexpr const char* indent = "            ";
 constexpr std::size_t most_groups = 8;
 constexpr std::size_t most_gaps = 5;
 

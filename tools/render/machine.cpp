@@ -17,7 +17,6 @@ namespace {
 using dump::Dump;
 using dump::Machine;
 
-constexpr const char* indent = "            ";
 constexpr std::size_t most_threads = 3;
 
 std::string joined(std::vector<std::string> parts) {

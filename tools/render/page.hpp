@@ -12,6 +12,9 @@ std::string printable(std::string_view text);
 // One word for a shell.
 std::string quoted(std::string_view word);
 
+// What stands under a report's labels begins here.
+inline constexpr const char* indent = "            ";
+
 class Page {
  public:
   static constexpr std::size_t width = 80;

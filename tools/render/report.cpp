@@ -23,7 +23,6 @@ using dump::Dump;
 using dump::Stream;
 using dump::Verdict;
 
-constexpr const char* indent = "            ";
 constexpr std::size_t most_in_brief = 3;
 
 std::string headline(const Dump& dump, const Verdict& verdict) {

@@ -17,8 +17,7 @@ using dump::Dump;
 using dump::RunningKernel;
 using dump::WarpGroup;
 
-const std::string indent(12, ' ');
-const std::string deeper = indent + "   ";
+const std::string deeper = std::string(indent) + "   ";
 
 template <class T>
 std::span<const T> first_few(const std::vector<T>& all, Detail detail, std::size_t in_brief) {

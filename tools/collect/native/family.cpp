@@ -3,7 +3,6 @@
 #include <sys/wait.h>
 
 #include <cstring>
-#include <filesystem>
 #include <map>
 
 #include "collect/native/files.hpp"
@@ -23,9 +22,8 @@ std::multimap<pid_t, Entry> processes_by_parent() {
   constexpr std::size_t parent_field = 1;
   constexpr std::size_t status_field = 49;
   std::multimap<pid_t, Entry> all;
-  std::error_code error;
-  for (std::filesystem::directory_iterator entry("/proc", error), end; !error && entry != end; entry.increment(error)) {
-    const auto pid = static_cast<pid_t>(parse_number(entry->path().filename().native(), 10).value_or(0));
+  for (const auto& entry : entries_of("/proc")) {
+    const auto pid = static_cast<pid_t>(parse_number(entry.filename().native(), 10).value_or(0));
     const std::string text = pid == 0 ? "" : read_proc_file(proc_path(pid, "stat"));
     const std::size_t open = text.find('(');
     const std::size_t close = text.rfind(')');

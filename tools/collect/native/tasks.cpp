@@ -1,7 +1,5 @@
 #include "collect/native/tasks.hpp"
 
-#include <filesystem>
-
 #include "collect/native/files.hpp"
 
 namespace cuhang::collect::native {
@@ -28,10 +26,8 @@ bool is_alive(pid_t tid) {
 
 std::vector<pid_t> list_tasks(pid_t pid) {
   std::vector<pid_t> tids;
-  std::error_code error;
-  for (std::filesystem::directory_iterator entry(proc_path(pid, "task"), error), end; !error && entry != end;
-       entry.increment(error)) {
-    if (const pid_t tid = parse_id(entry->path().filename().native(), 0)) tids.push_back(tid);
+  for (const auto& task : entries_of(proc_path(pid, "task"))) {
+    if (const pid_t tid = parse_id(task.filename().native(), 0)) tids.push_back(tid);
   }
   return tids;
 }
