@@ -2,7 +2,7 @@
 test(
   'end to end', python,
   args: [
-    '-m', 'pytest', '-q', '-ra', '-n', '4', '-p', 'no:cacheprovider',
+    '-m', 'pytest', '-q', '-ra', '-n', '10', '-p', 'no:cacheprovider',
     meson.current_source_dir(), '--build=' + meson.project_build_root(),
   ],
   env: {'PYTHONDONTWRITEBYTECODE': '1'},
