@@ -14,7 +14,6 @@ namespace cuhang::unit {
 namespace {
 
 using collect::gpu::MachineCode;
-using collect::gpu::Motion;
 using dump::Activity;
 using Instruction = std::array<std::uint64_t, 2>;
 
@@ -74,21 +73,22 @@ TEST(MachineCode, AJumpBackFromCodeOutOfLineIsNoLoop) {
 }
 
 TEST(MachineCode, AWarpIsAtABarrierOnlyIfItMustHaveJustPassedIt) {
-  EXPECT_EQ(code({nop, barrier, nop, store}).barrier_before(48, Motion::moved), 16);
-  EXPECT_EQ(code({barrier, store, nop, store}).barrier_before(48, Motion::still), std::nullopt);
-  EXPECT_EQ(code({nop, only_arrive, nop, store}).barrier_before(48, Motion::still), std::nullopt);
-  EXPECT_EQ(code({barrier, nop, volatile_load, nop, three_back_on_90}).barrier_before(32, Motion::still), std::nullopt);
+  EXPECT_EQ(code({nop, barrier, nop, store}).barrier_before(48, collect::gpu::Motion::moved), 16);
+  EXPECT_EQ(code({barrier, store, nop, store}).barrier_before(48, collect::gpu::Motion::still), std::nullopt);
+  EXPECT_EQ(code({nop, only_arrive, nop, store}).barrier_before(48, collect::gpu::Motion::still), std::nullopt);
+  EXPECT_EQ(code({barrier, nop, volatile_load, nop, three_back_on_90}).barrier_before(32, collect::gpu::Motion::still),
+            std::nullopt);
 }
 
 TEST(MachineCode, AWarpThatStaysAtABranchTargetIsAtTheBarrierBeforeIt) {
   const MachineCode join = code({barrier, skip_two, nop, barrier, store});
-  EXPECT_EQ(join.barrier_before(64, Motion::still), 48);
-  EXPECT_EQ(join.barrier_before(64, Motion::unknown), 48);
-  EXPECT_EQ(join.barrier_before(64, Motion::moved), std::nullopt);
+  EXPECT_EQ(join.barrier_before(64, collect::gpu::Motion::still), 48);
+  EXPECT_EQ(join.barrier_before(64, collect::gpu::Motion::unknown), 48);
+  EXPECT_EQ(join.barrier_before(64, collect::gpu::Motion::moved), std::nullopt);
   const MachineCode loop = code({barrier, nop, store, nop, three_back_on_90});
-  EXPECT_EQ(loop.barrier_before(32, Motion::still), 0);
-  EXPECT_EQ(loop.barrier_before(32, Motion::unknown), std::nullopt);
-  EXPECT_EQ(code({barrier, to_itself}).barrier_before(16, Motion::still), std::nullopt);
+  EXPECT_EQ(loop.barrier_before(32, collect::gpu::Motion::still), 0);
+  EXPECT_EQ(loop.barrier_before(32, collect::gpu::Motion::unknown), std::nullopt);
+  EXPECT_EQ(code({barrier, to_itself}).barrier_before(16, collect::gpu::Motion::still), std::nullopt);
 }
 
 TEST(Debugger, ParsesNestedValuesAndEscapes) {

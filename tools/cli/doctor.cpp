@@ -90,7 +90,7 @@ void check_cuhang(Chart& chart, nanoseconds patience) {
 
 int examine(const std::string& program, record::Nanoseconds timeout) {
   std::signal(SIGPIPE, SIG_IGN);
-  const std::string path = program.empty() ? "" : find_program(program, own_variable("PATH"));
+  const std::string path = program.empty() ? "" : doctor::find_program(program, own_variable("PATH"));
   Chart chart;
   const Progress driver = check_cuda(chart, nanoseconds(timeout));
   for (const Check& check : path.empty() ? std::vector<Check>{} : check_program(path, driver)) chart.add(check);

@@ -49,24 +49,24 @@ std::string pattern_for(const std::string& setting, const dump::Process& process
   return pattern;
 }
 
-struct Found {
+struct Match {
   std::string path;
   struct stat facts {};
 };
 
-Found newest_match(const std::string& pattern) {
-  Found newest;
+Match newest_match(const std::string& pattern) {
+  Match newest;
   glob_t matches{};
   glob(pattern.c_str(), 0, nullptr, &matches);
   for (const char* path : std::span(matches.gl_pathv, matches.gl_pathc)) {
-    Found found{path};
+    Match found{path};
     if (stat(path, &found.facts) == 0 && found.facts.st_mtime >= newest.facts.st_mtime) newest = found;
   }
   globfree(&matches);
   return newest;
 }
 
-Found trigger_of(const record::Record& record, const dump::Process& process) {
+Match trigger_of(const record::Record& record, const dump::Process& process) {
   return newest_match(pattern_for(collect::text_in(record.core.pipe), process));
 }
 
@@ -74,7 +74,7 @@ Found trigger_of(const record::Record& record, const dump::Process& process) {
 void pull_trigger(const record::Record& record, const dump::Process& process) {
   constexpr int most_tries = 10;
   if (record::load(record.core.stage) == CoreStage::off) throw Error("the driver's core dump is not armed");
-  const Found pipe = trigger_of(record, process);
+  const Match pipe = trigger_of(record, process);
   if (!S_ISFIFO(pipe.facts.st_mode)) throw Error("the driver has made no pipe to ask it for a core");
   const auto poke = [&] {
     const native::Descriptor writing_end(open(pipe.path.c_str(), O_WRONLY | O_NONBLOCK | O_CLOEXEC));
@@ -86,7 +86,7 @@ void pull_trigger(const record::Record& record, const dump::Process& process) {
 }
 
 // Nothing that the driver writes there will be of use to anyone.
-bool is_dead_end(const std::string& pattern, const Found& file) {
+bool is_dead_end(const std::string& pattern, const Match& file) {
   if (!file.path.empty()) return S_ISCHR(file.facts.st_mode) || S_ISDIR(file.facts.st_mode);
   return access(newest_match(pattern.substr(0, pattern.rfind('/') + 1)).path.c_str(), W_OK | X_OK) != 0;
 }
@@ -105,7 +105,7 @@ std::string await_core(record::Record& record, const dump::Process& process) {
   for (record::Nanoseconds grew_at = record::now();; record::pause_for(20 * record::millisecond)) {
     const CoreStage stage = record::load(record.core.stage);
     const bool is_over = stage >= CoreStage::written || native::has_ended(static_cast<pid_t>(process.pid));
-    const Found file = newest_match(pattern);
+    const Match file = newest_match(pattern);
     const timespec time = file.facts.st_mtim;
     // A name of the user's own may be that of an earlier run's core.
     const bool is_fresh = record.core.owns_file != 0

@@ -21,7 +21,6 @@ namespace {
 namespace fs = std::filesystem;
 using collect::Placement;
 using collect::RecordMapping;
-using Status = StallFolder::Status;
 
 // Between two looks at a folder that other hosts share. With the minute for which NFS may deny that it is there, a
 // quiet rank still follows within 90 s.
@@ -180,11 +179,13 @@ std::size_t JobStall::whole_dumps() const {
 double JobStall::patience() const { return local_patience + (placement_.on_one_host ? 0 : longest_pause); }
 
 bool JobStall::is_gathering() const {
-  return note_.empty() && status_ == Status::open && seconds_now() < joined_at_ + patience() + local_patience;
+  return note_.empty() && status_ == StallFolder::Status::open &&
+         seconds_now() < joined_at_ + patience() + local_patience;
 }
 
 bool JobStall::has_left_this_process_behind() const {
-  return (status_ == Status::recovered || (status_ != Status::open && (note_.empty() || is_slow()))) &&
+  return (status_ == StallFolder::Status::recovered ||
+          (status_ != StallFolder::Status::open && (note_.empty() || is_slow()))) &&
          seconds_now() > open_at_ + grace;
 }
 
@@ -225,7 +226,7 @@ std::optional<Story> JobStall::gather(const std::function<Story()>& own, bool no
 }
 
 std::optional<Story> JobStall::listen() {
-  if (status_ == Status::open) open_at_ = seconds_now();
+  if (status_ == StallFolder::Status::open) open_at_ = seconds_now();
   status_ = folder_.status();
   const std::string note = folder_.exists() ? folder_.read_note() : "";
   const std::size_t end = note.find('\n');

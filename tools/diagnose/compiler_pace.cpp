@@ -13,7 +13,6 @@ namespace {
 using dump::Compilation;
 using dump::Dump;
 using dump::Glimpse;
-using Kind = Pace::Kind;
 
 constexpr double busy_share = 0.02;
 constexpr std::ptrdiff_t glimpses_to_linger = 3;
@@ -48,11 +47,12 @@ bool others_work(const Dump& dump, const Compilation& compilation, const dump::T
 }
 
 Pace pace_of_sleeper(const Dump& dump, const Compilation& compilation, const dump::Thread& thread) {
-  if (others_work(dump, compilation, thread)) return {Kind::delegating, "It waits for other threads or processes."};
+  if (others_work(dump, compilation, thread))
+    return {Pace::Kind::delegating, "It waits for other threads or processes."};
   const std::string place = thread.state == "stopped"    ? "stopped by a signal"
                             : thread.system_call.empty() ? "in the kernel"
                                                          : "in " + thread.system_call;
-  return {Kind::blocked,
+  return {Pace::Kind::blocked,
           fmt::format("It is blocked, {}{}, and uses no CPU.", place, thread.file.empty() ? "" : " on " + thread.file)};
 }
 
@@ -82,12 +82,12 @@ Pace pace_of_busy(const Dump& dump, const std::vector<Glimpse>& glimpses) {
   const Glimpse& last = glimpses.back();
   const auto moved = std::find_if(glimpses.rbegin(), glimpses.rend(),
                                   [&](const Glimpse& glimpse) { return !stands_still(dump, glimpse, last); });
-  if (moved - glimpses.rbegin() < glimpses_to_linger) return {Kind::working, work_text(glimpses)};
+  if (moved - glimpses.rbegin() < glimpses_to_linger) return {Pace::Kind::working, work_text(glimpses)};
   const double span = last.at - moved.base()->at;
   const bool tight = std::all_of(glimpses.rbegin(), moved, [](const Glimpse& glimpse) { return glimpse.tight; });
   const bool loops = tight && span >= time_to_loop;
   return {
-      loops ? Kind::looping : Kind::lingering,
+      loops ? Pace::Kind::looping : Pace::Kind::lingering,
       fmt::format("It {} looping: for {} it has been busy {}, and its memory has not changed.", loops ? "is" : "may be",
                   dump::duration_text(span), tight ? "in one short stretch of code" : "under the same frames")};
 }

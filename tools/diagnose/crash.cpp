@@ -17,7 +17,7 @@ namespace {
 using dump::Crash;
 using dump::Dump;
 
-struct Cause {
+struct Suspect {
   std::string text;
   std::string advice;
 };
@@ -44,22 +44,22 @@ bool is_stack_overflow(const Crash& crash) {
 }
 
 // What a failed allocation would have run into, if anything.
-std::optional<Cause> shortage(const Crash& crash) {
+std::optional<Suspect> shortage(const Crash& crash) {
   if (!crash.room) return std::nullopt;
   const dump::Room& room = *crash.room;
   const auto is_near = [](std::uint64_t used, std::optional<std::uint64_t> limit) {
     return limit && used >= *limit - *limit / 5;
   };
   if (is_near(room.virtual_bytes, room.virtual_limit_bytes))
-    return Cause{"It was close to its limit on address space.", "Raise that limit: ulimit -v unlimited"};
+    return Suspect{"It was close to its limit on address space.", "Raise that limit: ulimit -v unlimited"};
   if (is_near(room.resident_bytes, room.data_limit_bytes))
-    return Cause{"It was close to its limit on data.", "Raise that limit: ulimit -d unlimited"};
+    return Suspect{"It was close to its limit on data.", "Raise that limit: ulimit -d unlimited"};
   if (room.available_bytes + room.free_swap_bytes < room.machine_bytes / 50)
-    return Cause{"The machine was nearly out of memory.", "Run fewer jobs at once, or add swap."};
+    return Suspect{"The machine was nearly out of memory.", "Run fewer jobs at once, or add swap."};
   return std::nullopt;
 }
 
-Cause overflow(const Crash& crash) {
+Suspect overflow(const Crash& crash) {
   const std::uint64_t needed = crash.fault->stack_high_address - crash.fault->address;
   const std::string text =
       fmt::format("It was a stack overflow: the stack could not grow past {}.", dump::bytes_text(needed));
@@ -84,7 +84,7 @@ std::string fault_text(const Crash& crash) {
                      address < null_pages ? ", through a null pointer" : "");
 }
 
-Cause cause_of(const Dump& dump) {
+Suspect cause_of(const Dump& dump) {
   const Crash& crash = *dump.crash;
   if (crash.signal == 0) return {"No handler ran, which points to SIGKILL from outside.", look_for_oom_killer};
   if (crash.signal == SIGKILL) return {"That is a signal from outside.", look_for_oom_killer};
@@ -127,7 +127,7 @@ void add_pending_work(const Dump& dump, dump::Verdict& verdict) {
 
 dump::Verdict crash(const Dump& dump) {
   const std::string& name = dump.process.name;
-  const Cause cause = cause_of(dump);
+  const Suspect cause = cause_of(dump);
   dump::Verdict verdict{dump::Kind::crash, dump::State::failed, name,
                         dump.crash->signal == 0 ? name + " ended without exiting."
                                                 : fmt::format("{} died by {}.", name, signal_name(dump.crash->signal))};

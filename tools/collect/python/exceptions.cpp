@@ -10,7 +10,7 @@ namespace {
 using cuhang::python::follow;
 
 constexpr Address word = sizeof(Address);
-constexpr std::size_t most_links = 1024;
+constexpr std::size_t longest_list = 1024;
 constexpr std::size_t longest_message = 512;
 constexpr std::size_t most_arguments = 4;
 constexpr std::size_t most_entries = 512;
@@ -29,7 +29,7 @@ class Objects {
   [[nodiscard]] std::optional<PythonException> handled_by(Address state) const {
     const bool is_triple = layout_.minor < 11;
     Address entry = follow(memory_, state + layout_.thread.pthread - 4 * word);
-    for (std::size_t i = 0; entry != 0 && i < most_links; ++i) {
+    for (std::size_t i = 0; entry != 0 && i < longest_list; ++i) {
       if (auto found = exception_at(follow(memory_, entry + (is_triple ? word : 0)))) return found;
       entry = follow(memory_, entry + (is_triple ? 3 : 1) * word);
     }
@@ -39,7 +39,7 @@ class Objects {
   // The offset of sys.__dict__ differs even between builds of one release, so it is recognised by its contents.
   [[nodiscard]] std::optional<PythonException> last_value() const {
     Address interpreter = follow(memory_, build_.runtime + layout_.runtime.interpreters);
-    for (std::size_t i = 0; i < most_links && follow(memory_, interpreter + layout_.interpreter.next) != 0; ++i)
+    for (std::size_t i = 0; i < longest_list && follow(memory_, interpreter + layout_.interpreter.next) != 0; ++i)
       interpreter = follow(memory_, interpreter + layout_.interpreter.next);
     std::vector<Address> pointers(interpreter_reach / word);
     memory_.read_some(interpreter, pointers.data(), interpreter_reach);
@@ -117,7 +117,7 @@ class Objects {
     const cuhang::python::Walker walker(memory_, build_);
     cuhang::python::NameBuffer names;
     std::vector<PythonFrame> frames;
-    for (; frames.size() < most_links && type_name(traceback) == "traceback"; traceback = member(traceback, 0)) {
+    for (; frames.size() < longest_list && type_name(traceback) == "traceback"; traceback = member(traceback, 0)) {
       const Address frame = layout_.has_frame_objects() ? member(traceback, 1) : member(member(traceback, 1), 1);
       const Address code = follow(memory_, frame + layout_.frame.code) & ~Address{3};
       const auto offset = static_cast<std::int32_t>(member(traceback, 2));

@@ -12,7 +12,7 @@ using cuhang::python::follow;
 using cuhang::python::Offset;
 
 constexpr std::size_t most_nodes = 1 << 16;
-constexpr int attempts = 3;
+constexpr int most_readings = 3;
 
 // Where glibc keeps a thread's id in the structure that a pthread_t points to.
 #if defined(__aarch64__)
@@ -80,7 +80,7 @@ class StateReader {
 States read_states(const native::Memory& memory, const Build& build,
                    const std::vector<native::ThreadSnapshot>& threads) {
   States states = StateReader(memory, build, threads).read();
-  for (int attempt = 1; attempt < attempts && !states.complete; ++attempt) {
+  for (int attempt = 1; attempt < most_readings && !states.complete; ++attempt) {
     states = StateReader(memory, build, threads).read();
   }
   return states;

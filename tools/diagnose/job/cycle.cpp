@@ -13,7 +13,7 @@ namespace {
 using Path = std::vector<const Meeting*>;  // Each lacks a rank that is in the next.
 
 constexpr std::size_t most_steps = 6;
-constexpr std::size_t most_sightings = 4;
+constexpr std::size_t most_steps_told = 4;
 
 Path next_of(const Meeting& meeting) {
   Path next;
@@ -118,7 +118,7 @@ Found cycle(const Evidence& evidence) {
                              "ncclGroupStart and ncclGroupEnd, as batch_isend_irecv does."
                            : "Make the calls in the same order on every rank, even on different communicators.";
   verdict.chain = steps_along(roll, path, path.front());
-  for (std::size_t i = 0; i < std::min(path.size(), most_sightings); ++i)
+  for (std::size_t i = 0; i < std::min(path.size(), most_steps_told); ++i)
     finding.sightings.push_back(waiting_in(roll, *path[i]));
   return finding;
 }
