@@ -247,7 +247,8 @@ def exports(table: Table) -> str:
     A reference with no version binds to the first version defined even if that is hidden, hence the empty one.
     """
     versions = [version for library in table.libraries.values() for version in library.versions.values() if version]
-    return "CUHANG { local: _Z*; cuhang_*; };\n" + "".join(f"{version} {{}};\n" for version in versions)
+    hidden = "CUHANG { local: _Z*; cuhang_[0-9]*; cuhang_route_dlsym; };\n"
+    return hidden + "".join(f"{version} {{}};\n" for version in versions)
 
 
 def main() -> None:

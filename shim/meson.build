@@ -19,13 +19,13 @@ recorder_sources = files(
 )
 
 shim_sources = recorder_sources + files(
-  'hooks/compile_calls.cpp', 'hooks/compiler_process.cpp', 'hooks/context_calls.cpp', 'hooks/core_dump.cpp',
-  'hooks/crashes.cpp', 'hooks/dlsym.cpp', 'hooks/driver.cpp', 'hooks/driver_log.cpp', 'hooks/failed_calls.cpp',
-  'hooks/gpu.cpp', 'hooks/graph_calls.cpp', 'hooks/launch_calls.cpp', 'hooks/library.cpp', 'hooks/memory_calls.cpp',
-  'hooks/module_calls.cpp', 'hooks/nccl_calls.cpp', 'hooks/nvtx.cpp', 'hooks/opencl_progress.cpp', 'hooks/prctl.cpp',
-  'hooks/queue_calls.cpp', 'hooks/rebinding.cpp', 'hooks/session.cpp', 'hooks/start_failures.cpp',
-  'hooks/stream_calls.cpp', 'watchdog/collector.cpp', 'watchdog/occupancy.cpp', 'watchdog/prober.cpp',
-  'watchdog/suspicion.cpp', 'watchdog/watchdog.cpp',
+  'hooks/api.cpp', 'hooks/compile_calls.cpp', 'hooks/compiler_process.cpp', 'hooks/context_calls.cpp',
+  'hooks/core_dump.cpp', 'hooks/crashes.cpp', 'hooks/dlsym.cpp', 'hooks/driver.cpp', 'hooks/driver_log.cpp',
+  'hooks/failed_calls.cpp', 'hooks/gpu.cpp', 'hooks/graph_calls.cpp', 'hooks/launch_calls.cpp', 'hooks/library.cpp',
+  'hooks/memory_calls.cpp', 'hooks/module_calls.cpp', 'hooks/nccl_calls.cpp', 'hooks/nvtx.cpp',
+  'hooks/opencl_progress.cpp', 'hooks/prctl.cpp', 'hooks/queue_calls.cpp', 'hooks/rebinding.cpp', 'hooks/session.cpp',
+  'hooks/start_failures.cpp', 'hooks/stream_calls.cpp', 'watchdog/collector.cpp', 'watchdog/occupancy.cpp',
+  'watchdog/prober.cpp', 'watchdog/suspicion.cpp', 'watchdog/watchdog.cpp',
 ) + [generated]
 
 shim_deps = [record_dep, python_walker_dep, dependency('threads'), cpp.find_library('dl', required: false)]

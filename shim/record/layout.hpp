@@ -8,6 +8,7 @@
 #include <string_view>
 
 #include "record/clock.hpp"
+#include "record/guidance.hpp"
 #include "record/kinds.hpp"
 #include "record/ranks.hpp"
 #include "record/refs.hpp"
@@ -375,6 +376,7 @@ struct Record {
   std::array<char, 2048> environment;      // NAME=value, each ended by a zero.
   std::array<char, 28 * 1024> call_types;  // A line per type: NAME ACTION NAME:TYPE...
   Launcher launcher;
+  Guidance guidance;
   Ranks ranks;
   std::array<Capture, max_captures> captures;
   std::array<Failure, max_failures> failures;

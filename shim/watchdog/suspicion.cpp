@@ -59,6 +59,7 @@ bool is_suspect(const Record& record, Nanoseconds now) {
   const record::Requests& requests = record.header.requests;
   const record::CoreStage core = load(record.core.stage);
   if (core == record::CoreStage::writing || core == record::CoreStage::written) return true;
+  if (load(record.guidance.dumps_asked) != load(record.guidance.dumps_handled)) return true;
   const bool may_look = now >= load(requests.next_look_at);
   if (may_look && settings.idle_timeout != 0 && nothing_has_finished(record, now, settings.idle_timeout)) return true;
   if (settings.timeout == 0) return false;

@@ -80,7 +80,10 @@ void Watchdog::mind_collector(Nanoseconds now) {
   }
   if (gone) parting_word_ = false;
   // No thread of the program may be left waiting for a report that will not come.
-  if (failed || now < retry_at_) store(header_.requests.failures_handled, load(header_.failures_used));
+  if (failed || now < retry_at_) {
+    store(header_.requests.failures_handled, load(header_.failures_used));
+    store(recorder_.record.guidance.dumps_handled, load(recorder_.record.guidance.dumps_asked));
+  }
   if (record::CoreStage& core = recorder_.record.core.stage;
       now < retry_at_ && load(core) == record::CoreStage::written)
     store(core, record::CoreStage::reported);

@@ -248,6 +248,12 @@ def test_checkpoint_is_one_line_and_leaves_nothing(lab):
     assert list(run.dumps.iterdir()) == []
 
 
+def test_rank_in_a_long_section_is_slow(lab):
+    run = Run(lab, "naps_in_section")
+    assert (run.verdict()["state"], run.verdict()["ranks"]) == ("slow", [1])
+    run.job.assert_says("in a section")
+
+
 def test_each_stall_has_its_folder_its_call_and_its_termination_log(lab):
     calls = lab.folder / "calls"
     logs = [lab.folder / f"log{rank}" for rank in range(3)]

@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "../../shim/api/cuhang.h"
 #include "../programs/scenario.hpp"
 #include "nccl.hpp"
 
@@ -176,6 +177,11 @@ void held_up(void (*pastime)()) {
   await_test();
 }
 
+void nap_in_section() {
+  const CuhangSection section(600);
+  sleep_ms(50);
+}
+
 void write_checkpoint() {
   static const int file = open("checkpoint", O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
   static const std::vector<char> weights(1 << 20);
@@ -212,5 +218,6 @@ int main(int count, char** arguments) {
                           {"replayed", replayed},
                           {"own_kernel", own_kernel},
                           {"checkpoints", [] { held_up(write_checkpoint); }},
+                          {"naps_in_section", [] { held_up(nap_in_section); }},
                           {"naps", [] { held_up([] { sleep_ms(50); }); }}})();
 }

@@ -5,7 +5,7 @@ program_link_args = ['-Wl,--enable-new-dtags']
 
 test_programs = [fake_driver, old_fake_driver]
 foreach name : [
-  'childless', 'context_reset', 'corners',
+  'api', 'childless', 'context_reset', 'corners',
   'cross_stream', 'destroyed_stream', 'details', 'dlsym_manners', 'fake_locks',
   'fake_rules', 'first_launch_blocks', 'forks', 'graphs',
   'healthy_brief', 'healthy_capture', 'healthy_free_race', 'healthy_idle',

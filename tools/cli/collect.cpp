@@ -12,6 +12,7 @@
 #include "cli/occasions.hpp"
 #include "cli/stall_keeper.hpp"
 #include "cli/verbs.hpp"
+#include "cli/visit.hpp"
 #include "collect/compilations.hpp"
 #include "collect/native/files.hpp"
 #include "diagnose/stalls.hpp"
@@ -50,12 +51,14 @@ class Collector {
   [[nodiscard]] bool has_new_failure() const {
     return record::load(header_.failures_used) > requests_.failures_handled;
   }
+  [[nodiscard]] bool is_asked() const { return record::load(guidance_.dumps_asked) != guidance_.dumps_handled; }
 
   // Returns whether to look again.
   bool look(bool is_last) {
     if (is_core_pending(record_.live())) report_core(record_.live(), read(), pid_);
     if (record::load(record_.live().core.stage) == record::CoreStage::reported) return false;
     report_failures();
+    if (is_asked() && !is_last) answer_program();
     if (!is_last && is_held_by_debugger(pid_)) {
       record::store(header_.pulse.resumed_at, record::now());
       return rest(record::tick(settings_.timeout));
@@ -114,14 +117,19 @@ class Collector {
     const record::Nanoseconds now = record::now();
     const std::uint32_t looks = std::min(record::add(requests_.early_looks, 1), 16U);
     record::store(requests_.reported, 0);
-    record::store(requests_.next_look_at, now + static_cast<record::Nanoseconds>(next_due * 1e9));
+    auto leave = static_cast<record::Nanoseconds>(next_due * 1e9);
+    // A section, which lengthens them, may end at any time.
+    for (const record::Nanoseconds usual : {settings_.timeout, settings_.idle_timeout})
+      leave = usual > 0 ? std::min(leave, usual) : leave;
+    record::store(requests_.next_look_at, now + leave);
     record::store(requests_.next_early_look_at, now + std::min(settings_.timeout, record::early_look << looks / 2));
     return false;
   }
 
   bool rest(record::Nanoseconds time) {
-    record::wait_until([&] { return is_over() || has_crashed() || has_new_failure() || (interrupted && !keeper_); },
-                       time, 10 * record::millisecond);
+    record::wait_until(
+        [&] { return is_over() || has_crashed() || has_new_failure() || is_asked() || (interrupted && !keeper_); },
+        time, 10 * record::millisecond);
     return true;
   }
 
@@ -130,6 +138,13 @@ class Collector {
       report_failure(record_.live(), read(), index, has_ended() ? 0 : pid_);
       record::store(requests_.failures_handled, index + 1);
     }
+  }
+
+  void answer_program() {
+    const std::uint32_t asked = record::load(guidance_.dumps_asked);
+    const Visit visit(&record_.live(), pid_);
+    if (report_request(record_.live(), read(), pid_)) record::store(guidance_.dumps_saved, asked);
+    record::store(guidance_.dumps_handled, asked);
   }
 
   // Only the process itself can choose its exit status.
@@ -143,6 +158,7 @@ class Collector {
   const RecordMapping& record_;
   record::Header& header_;
   record::Requests& requests_ = header_.requests;
+  record::Guidance& guidance_ = record_.live().guidance;
   const record::Settings settings_;
   const pid_t pid_;
   const pid_t supervisor_ = getppid();

@@ -17,4 +17,7 @@ void report_interruption(record::Record& record, collect::Reading reading, pid_t
 // One line, if the exiting process leaves a kernel behind that has long been running.
 void report_abandoned_work(collect::Reading reading, pid_t pid);
 
+// For cuhang_dump. Returns whether the dump was saved.
+bool report_request(record::Record& record, collect::Reading reading, pid_t pid);
+
 }  // namespace cuhang::cli

@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "collect/compilations.hpp"
+#include "collect/guidance.hpp"
 #include "collect/launcher.hpp"
 #include "collect/machine.hpp"
 #include "collect/native/demangle.hpp"
@@ -141,6 +142,7 @@ Reading read_record(const Record& record, record::Nanoseconds now) {
     if (!stream.operations.empty())
       dump.process.active_at = std::max(dump.process.active_at, stream.operations.back().queued_at);
   }
+  read_guidance(record, work, dump);
   return reading;
 }
 

@@ -129,6 +129,7 @@ std::unique_ptr<Record> RecordMapping::copy() const {
   for (std::size_t i = 0; i < from.operations.size(); ++i) copy_whole(to->operations[i], from.operations[i]);
   for (std::size_t i = 0; to->ranks.communicators_used != 0 && i < record::max_exchanges; ++i)
     copy_whole(to->ranks.exchanges[i], from.ranks.exchanges[i]);
+  copy_whole(to->guidance.step, from.guidance.step);
   for (std::size_t i = 0; i < from.driver_log.messages.size(); ++i)
     copy_whole(to->driver_log.messages[i], from.driver_log.messages[i]);
   for (std::size_t i = 0; i < from.streams.size(); ++i) {

@@ -100,10 +100,13 @@ struct Process {
   bool recorded = false;  // False without the library, or before the first intercepted call.
   std::string record_began;
   double resumed_at = 0;                // When it last came back from being stopped or frozen.
-  double active_at = 0;                 // When it last queued work, or work last finished.
+  double active_at = 0;                 // When work was last queued or finished, or a section began or ended.
   double worked_at = 0;                 // When a kernel, copy or the like was last seen to finish.
   std::vector<Usage> usage;             // At several looks during this stall, oldest first.
   std::vector<std::string> started_by;  // For one of CUDA's compilers: its parent, that one's parent, and so on.
+  std::string step;                     // The label that the program has given itself.
+  std::optional<double> step_began_at;
+  std::optional<double> allowed_until;  // By a section that it has open.
 };
 
 // A descendant of the process.

@@ -159,7 +159,7 @@ void fields(Usage& self, auto visit) {
 void fields(Process& self, auto visit) {
   FIELD(pid), FIELD(name), FIELD(command), FIELD(host), FIELD(system), FIELD(python), FIELD(state), FIELD(test),
       FIELD(exiting), FIELD(recorded), FIELD(record_began), FIELD(resumed_at), FIELD(active_at), FIELD(worked_at),
-      FIELD(usage), FIELD(started_by);
+      FIELD(usage), FIELD(started_by), FIELD(step), FIELD(step_began_at), FIELD(allowed_until);
 }
 
 void fields(Child& self, auto visit) {

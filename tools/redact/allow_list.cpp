@@ -15,7 +15,7 @@ namespace {
 constexpr const char* plain_members = R"(
 Dump trigger taken_at recovered_at process job settings driver machine gpus threads streams graphs communicators
 Dump captures failures children compilations crash inside counts code
-Process pid state exiting recorded resumed_at active_at worked_at usage
+Process pid state exiting recorded resumed_at active_at worked_at usage step_began_at allowed_until
 Usage at cpu_seconds resident_bytes read_bytes written_bytes
 Job rank size restart stall
 Settings timeout kill_after idle_timeout
@@ -132,6 +132,7 @@ std::vector<std::pair<const char*, Rule>> text_members() {
       {"Process.started_by", program_with_pid},
       {"Process.host", aliased("host")},
       {"Process.test", aliased("test")},
+      {"Process.step", aliased("step")},
       {"Job.id", aliased("job")},
       {"Job.launcher", shaped("torchrun|slurm|mpi|kubernetes|parent", "launcher")},
       {"Settings.gpu_dump", shaped("attach|core")},

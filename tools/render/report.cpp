@@ -108,6 +108,20 @@ void write_bystanders(Page& page, const Dump& dump, const Verdict& verdict) {
   write_place(page, dump.code, main->stack, indent);
 }
 
+// The host runs ahead of the GPU, so what is stuck may belong to an earlier step.
+void write_step(Page& page, const Dump& dump, const Verdict& verdict) {
+  if (dump.process.step.empty()) return;
+  const double began = dump.process.step_began_at.value_or(0);
+  const auto is_earlier = [&](const dump::Position& position) {
+    const Stream* stream = dump::find_stream(dump, position.stream);
+    const dump::Operation* operation = stream == nullptr ? nullptr : dump::find_operation(*stream, position.sequence);
+    return operation != nullptr && operation->queued_at < began;
+  };
+  const bool is_later = !verdict.operations.empty() && std::ranges::all_of(verdict.operations, is_earlier);
+  page.prose("  step      ", fmt::format("{} (begun {}{})", dump.process.step, ago_text(dump, began),
+                                         is_later ? ", after that work was queued" : ""));
+}
+
 void write_chain(Page& page, const Verdict& verdict) {
   page.gap();
   const char* lead = "  chain     ";
@@ -213,6 +227,7 @@ std::string report(const Dump& dump, const Verdict& verdict, Detail detail, cons
   write_compilation(page, dump, verdict, detail == Detail::verbose);
   write_captures(page, dump);
   write_bystanders(page, dump, verdict);
+  write_step(page, dump, verdict);
   if (!dump.process.test.empty()) page.line("  test      " + dump.process.test);
   write_warps(page, dump, detail);
   write_chain(page, verdict);
