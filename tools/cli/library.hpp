@@ -1,4 +1,4 @@
-// The libcuhang.so that belongs to this command.
+// The files that belong to this command.
 #pragma once
 
 #include <filesystem>
@@ -7,7 +7,8 @@ namespace cuhang::cli {
 
 inline constexpr const char* library_name = "libcuhang.so";
 
-// Throws an Error that says where it looked.
+// Each throws an Error that says where it looked.
 std::filesystem::path find_library();
+std::filesystem::path find_header();
 
 }  // namespace cuhang::cli

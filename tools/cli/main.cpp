@@ -1,6 +1,7 @@
 // The command line.
 #include <CLI/CLI.hpp>
 
+#include "cli/library.hpp"
 #include "cli/log.hpp"
 #include "cli/ps.hpp"
 #include "cli/verbs.hpp"
@@ -134,6 +135,13 @@ int dispatch(std::vector<std::string> words) {
   Options options;
   CLI::App app("Explains why a CUDA program hangs.", "cuhang");
   app.set_version_flag("--version", "cuhang " CUHANG_VERSION);
+  const auto path_flag = [&](const char* flag, std::filesystem::path (*find)(), const char* help) {
+    app.add_flag_callback(
+        flag, [find] { throw CLI::CallForVersion(find().string(), 0); }, help);
+  };
+  path_flag("--library", find_library, "Print the path of libcuhang.so, for LD_PRELOAD");
+  path_flag(
+      "--include", [] { return find_header().parent_path(); }, "Print the folder of cuhang.h, for -I");
   app.require_subcommand(0, 1);
   const CLI::App* running = add_run(app, options);
   CLI::App* showing = app.add_subcommand("show", "Explain a dump, or the dumps of a job");
