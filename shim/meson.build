@@ -24,8 +24,9 @@ shim_sources = recorder_sources + files(
   'hooks/failed_calls.cpp', 'hooks/gpu.cpp', 'hooks/graph_calls.cpp', 'hooks/launch_calls.cpp', 'hooks/library.cpp',
   'hooks/memory_calls.cpp', 'hooks/module_calls.cpp', 'hooks/nccl_calls.cpp', 'hooks/nvtx.cpp',
   'hooks/opencl_progress.cpp', 'hooks/prctl.cpp', 'hooks/queue_calls.cpp', 'hooks/rebinding.cpp', 'hooks/session.cpp',
-  'hooks/start_failures.cpp', 'hooks/stream_calls.cpp', 'watchdog/collector.cpp', 'watchdog/occupancy.cpp',
-  'watchdog/prober.cpp', 'watchdog/suspicion.cpp', 'watchdog/watchdog.cpp',
+  'hooks/start_failures.cpp', 'hooks/stream_calls.cpp', 'watchdog/attendant.cpp', 'watchdog/collector.cpp',
+  'watchdog/occupancy.cpp', 'watchdog/prober.cpp', 'watchdog/suspicion.cpp', 'watchdog/thread_hold.cpp',
+  'watchdog/watchdog.cpp',
 ) + [generated]
 
 shim_deps = [record_dep, python_walker_dep, dependency('threads'), cpp.find_library('dl', required: false)]

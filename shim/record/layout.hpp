@@ -13,6 +13,7 @@
 #include "record/ranks.hpp"
 #include "record/refs.hpp"
 #include "record/shared.hpp"
+#include "record/visits.hpp"
 
 namespace cuhang::record {
 
@@ -377,6 +378,8 @@ struct Record {
   std::array<char, 28 * 1024> call_types;  // A line per type: NAME ACTION NAME:TYPE...
   Launcher launcher;
   Guidance guidance;
+  Attendance attendance;
+  Relay relay;
   Ranks ranks;
   std::array<Capture, max_captures> captures;
   std::array<Failure, max_failures> failures;

@@ -1,6 +1,6 @@
 # Reading the files makes meson work the hash out again when they change.
 hashes = []
-foreach header : ['guidance.hpp', 'kinds.hpp', 'layout.hpp', 'ranks.hpp', 'refs.hpp']
+foreach header : ['guidance.hpp', 'kinds.hpp', 'layout.hpp', 'ranks.hpp', 'refs.hpp', 'visits.hpp']
   fs.read(header)
   hashes += '0x' + fs.hash(header, 'sha256').substring(0, 16)
 endforeach

@@ -20,6 +20,7 @@ namespace {
 using record::Record;
 
 constexpr std::size_t most_leftovers = 16;
+constexpr time_t longest_making = 60;
 
 // Enough for the ranks of one machine, unless that would take over a sixteenth of shared memory.
 std::size_t leftovers_to_keep() {
@@ -55,11 +56,19 @@ bool examine(int descriptor, const struct stat& file, bool otherwise, Test test)
 // A record is locked before it gets its size, and stays locked while its process lives.
 bool is_left_over(int descriptor) { return flock(descriptor, LOCK_SH | LOCK_NB) == 0; }
 
+// Its process may have been killed while making it.
+bool is_whole(int descriptor) {
+  std::uint64_t first = 0;
+  return pread(descriptor, &first, sizeof first, 0) == sizeof first && first == record::magic;
+}
+
 // Removes the records of this user's dead processes, but for the newest few that ended with something pending.
 class Sweep {
  public:
   void consider(int folder, const char* name, int descriptor, const struct stat& file) {
-    if (!is_left_over(descriptor)) return;
+    // An empty file may be one whose maker is about to lock it.
+    if ((file.st_size == 0 && time(nullptr) - file.st_mtime < longest_making) || !is_left_over(descriptor)) return;
+    if (!is_whole(descriptor)) return void(unlinkat(folder, name, 0));
     examine(descriptor, file, false, [](const Record& left) {
       record::remove_trigger(left.core);
       return true;
@@ -98,8 +107,7 @@ void for_each_record(Visit visit) {
     if (!is_record_name(entry->d_name)) continue;
     const int descriptor = openat(dirfd(folder), entry->d_name, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
     if (descriptor < 0) continue;
-    if (struct stat file{};
-        fstat(descriptor, &file) == 0 && S_ISREG(file.st_mode) && file.st_uid == geteuid() && file.st_size != 0)
+    if (struct stat file{}; fstat(descriptor, &file) == 0 && S_ISREG(file.st_mode) && file.st_uid == geteuid())
       visit(dirfd(folder), entry->d_name, descriptor, file);
     close(descriptor);
   }

@@ -6,7 +6,6 @@
 #include <sched.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
-#include <sys/resource.h>
 #include <sys/wait.h>
 
 #include <algorithm>
@@ -14,6 +13,8 @@
 #include <csignal>
 #include <cstdlib>
 #include <cstring>
+
+#include "watchdog/clones.hpp"
 
 // The `cuhang` executable. Its pages are not touched until it is needed.
 extern "C" const char cuhang_executable[];
@@ -27,13 +28,6 @@ constexpr std::array<const char*, 3> arguments = {"cuhang", "collect", nullptr};
 
 // Without LD_PRELOAD above all.
 constexpr std::array<const char*, 1> no_environment = {nullptr};
-
-void close_from(int first) {
-  if (syscall(SYS_close_range, first, ~0U, 0) == 0) return;
-  rlimit limit{};
-  syscall(SYS_getrlimit, RLIMIT_NOFILE, &limit);
-  for (rlim_t descriptor = first; descriptor < limit.rlim_cur; ++descriptor) syscall(SYS_close, descriptor);
-}
 
 // A test runner points stderr at a nameless file, which it shows only if the test ends. It keeps the real one open.
 void escape_capture(const struct stat& first_stderr) {
@@ -57,7 +51,8 @@ bool arrange_descriptors(const recorder::RecordFile& file, const struct stat& fi
   syscall(SYS_close, STDIN_FILENO);
   syscall(SYS_close, STDOUT_FILENO);
   // A descriptor 2 that closes on exec is a file that the program opened after it closed stderr.
-  if (syscall(SYS_fcntl, STDERR_FILENO, F_GETFD) != 0) syscall(SYS_close, STDERR_FILENO);
+  // So is any descriptor 2 of a program that was started without one.
+  if (syscall(SYS_fcntl, STDERR_FILENO, F_GETFD) != 0 || first_stderr.st_mode == 0) syscall(SYS_close, STDERR_FILENO);
   const int record = file.reopen();
   if (record < 0) return false;
   if (record != record::collector_descriptor) syscall(SYS_dup3, record, record::collector_descriptor, 0);
@@ -83,6 +78,19 @@ void execute_embedded() {
   syscall(SYS_execveat, file, "", arguments.data(), no_environment.data(), AT_EMPTY_PATH);
 }
 
+// Returns the collector's status. Its orphans would go to a program that is pid 1 or a subreaper, so they get a moment.
+int await_family(pid_t collector) {
+  int status = 0;
+  for (long ended = 0; ended >= 0 && ended != collector;) ended = syscall(SYS_wait4, -1, &status, 0, nullptr);
+  const timespec step = record::to_timespec(10 * record::millisecond);
+  for (int steps = 0; steps < 100;) {
+    const long ended = syscall(SYS_wait4, -1, nullptr, WNOHANG, nullptr);
+    if (ended < 0) break;
+    if (ended == 0) syscall(SYS_nanosleep, &step, nullptr), ++steps;
+  }
+  return status;
+}
+
 }  // namespace
 
 Collector::Collector(const recorder::RecordFile& file, const Home& home)
@@ -95,8 +103,8 @@ Collector::Collector(const recorder::RecordFile& file, const Home& home)
 bool Collector::start() {
   host_ = getpid();
   // A debugger would take it for a thread of the program, and follow it into the collector.
-  pid_t pid = clone(supervise, stacks_.end(), CLONE_VM | CLONE_UNTRACED, this);
-  if (pid < 0 && errno == EINVAL) pid = clone(supervise, stacks_.end(), SIGCHLD, this);  // All that qemu-user can do.
+  pid_t pid = __clone(supervise, stacks_.end(), CLONE_VM | CLONE_UNTRACED, this);
+  if (pid < 0 && errno == EINVAL) pid = __clone(supervise, stacks_.end(), SIGCHLD, this);  // All that qemu-user can do.
   if (pid > 0) record::store(pid_, pid);
   return pid > 0;
 }
@@ -105,6 +113,7 @@ std::optional<bool> Collector::reap() {
   int status = 0;
   if (pid_ == 0 || waitpid(pid_, &status, WNOHANG | __WALL) == 0) return std::nullopt;
   record::store(pid_, 0);
+  record::store(process_, 0);
   return status == 0;
 }
 
@@ -112,18 +121,18 @@ int Collector::supervise(void* self) {
   auto& collector = *static_cast<Collector*>(self);
   // Sharing the program's memory, it would keep that alive. Its end also tells the collector of the program's.
   syscall(SYS_prctl, PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0);
+  syscall(SYS_prctl, PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0);
   syscall(SYS_prctl, PR_SET_NAME, "cuhang", 0, 0, 0);
   if (syscall(SYS_getppid) != collector.host_ || !arrange_descriptors(collector.file_, collector.standard_error_))
     return could_not_start;
   const pid_t child =
-      clone(execute, &collector.stacks_[collector.stacks_.size() / 2], CLONE_VM | CLONE_VFORK | SIGCHLD, self);
+      __clone(execute, &collector.stacks_[collector.stacks_.size() / 2], CLONE_VM | CLONE_VFORK | SIGCHLD, self);
   close_from(0);
-  int status = 0;
-  if (child > 0) syscall(SYS_wait4, child, &status, 0, nullptr);
-  return child < 0 ? could_not_start : status != 0 ? 1 : 0;
+  return child < 0 ? could_not_start : await_family(child) != 0 ? 1 : 0;
 }
 
 int Collector::execute(void* self) {
+  record::store(static_cast<Collector*>(self)->process_, static_cast<pid_t>(syscall(SYS_getpid)));
   execute_embedded();
   const std::string_view folder = static_cast<Collector*>(self)->folder_.data();
   std::array<char, sizeof folder_ + sizeof "/../../bin/cuhang"> path;

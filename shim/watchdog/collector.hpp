@@ -26,6 +26,9 @@ class Collector {
   // Zero while none runs. The collector is a child of this process.
   [[nodiscard]] pid_t pid() const { return record::load(pid_); }
 
+  // That child.
+  [[nodiscard]] pid_t process() const { return record::load(process_); }
+
   // Whether it ended well, once it has ended.
   std::optional<bool> reap();
 
@@ -36,6 +39,7 @@ class Collector {
   const recorder::RecordFile& file_;
   const struct stat standard_error_;
   pid_t pid_ = 0;
+  pid_t process_ = 0;
   pid_t host_ = 0;
   std::array<char, 4096> folder_{};
   alignas(16) std::array<std::byte, 64 * 1024> stacks_;

@@ -12,11 +12,17 @@ using record::load;
 using record::Nanoseconds;
 using record::Record;
 
-auto streams_of(const Record& record) { return std::span(record.streams).first(load(record.header.streams_used)); }
+// The program may have scribbled on a count.
+template <class Slots>
+auto in_use(const Slots& slots, const std::uint32_t& used) {
+  return std::span(slots).first(std::min<std::size_t>(load(used), slots.size()));
+}
+
+auto streams_of(const Record& record) { return in_use(record.streams, record.header.streams_used); }
 
 bool has_old_wait(const Record& record, Nanoseconds now, Nanoseconds age) {
   const auto in_old_call = [&](const record::Thread& thread) {
-    const record::Call& call = thread.calls[load(thread.next_call)];
+    const record::Call& call = thread.calls[load(thread.next_call) % record::calls_per_thread];
     return load(call.invocation.type) != 0 && load(call.ended_at) == 0 && now - load(call.invocation.began_at) >= age;
   };
   const auto is_old = [&](const record::Capture& capture) {
@@ -25,8 +31,7 @@ bool has_old_wait(const Record& record, Nanoseconds now, Nanoseconds age) {
   const record::Background& background = record.ranks.background;
   const bool polls_in_vain = load(background.since) != 0 && load(background.polled_at) - load(background.since) >= age;
   return now - record.header.pulse.resumed_at >= age &&
-         (polls_in_vain ||
-          std::ranges::any_of(std::span(record.threads).first(load(record.header.threads_used)), in_old_call) ||
+         (polls_in_vain || std::ranges::any_of(in_use(record.threads, record.header.threads_used), in_old_call) ||
           std::ranges::any_of(record.captures, is_old) || has_old_work(record, age));
 }
 
@@ -60,6 +65,7 @@ bool is_suspect(const Record& record, Nanoseconds now) {
   const record::CoreStage core = load(record.core.stage);
   if (core == record::CoreStage::writing || core == record::CoreStage::written) return true;
   if (load(record.guidance.dumps_asked) != load(record.guidance.dumps_handled)) return true;
+  if (load(record.relay.asked) != load(record.relay.heard)) return true;
   const bool may_look = now >= load(requests.next_look_at);
   if (may_look && settings.idle_timeout != 0 && nothing_has_finished(record, now, settings.idle_timeout)) return true;
   if (settings.timeout == 0) return false;

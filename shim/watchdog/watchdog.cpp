@@ -5,6 +5,8 @@
 
 #include "record/pace.hpp"
 #include "recorder/log.hpp"
+#include "watchdog/attendant.hpp"
+#include "watchdog/invariants.hpp"
 #include "watchdog/suspicion.hpp"
 #include "watchdog/threads.hpp"
 #include "watchdog/tracer.hpp"
@@ -52,16 +54,21 @@ void Watchdog::finish() {
 }
 
 void Watchdog::run() {
+  const Invariants invariants(recorder_.record);
+  Attendant attendant(recorder_.record.attendance);
   for (std::uint32_t heard = 0;;) {
     heard = header_.requests.doorbell.wait(heard, record::tick(recorder_.record.settings.timeout));
+    invariants.restore(recorder_.record);
     const Nanoseconds now = record::now();
     beat(now);
-    if (load(header_.requests.end_process) != 0 || has_outlasted_collector(recorder_.record, now)) {
+    if ((invariants.may_be_ended() && load(header_.requests.end_process) == 1) ||
+        has_outlasted_collector(recorder_.record, now)) {
       file_.remove();
       syscall(SYS_exit_group, ended_by_stall);
     }
     mind_collector(now);
     admit_tracer();
+    attendant.answer(collector_.process());
   }
 }
 
@@ -82,6 +89,7 @@ void Watchdog::mind_collector(Nanoseconds now) {
   // No thread of the program may be left waiting for a report that will not come.
   if (failed || now < retry_at_) {
     store(header_.requests.failures_handled, load(header_.failures_used));
+    store(recorder_.record.relay.asked, load(recorder_.record.relay.heard));
     store(recorder_.record.guidance.dumps_handled, load(recorder_.record.guidance.dumps_asked));
   }
   if (record::CoreStage& core = recorder_.record.core.stage;
@@ -97,11 +105,11 @@ void Watchdog::mind_collector(Nanoseconds now) {
 }
 
 void Watchdog::admit_tracer() {
-  // A visitor that is killed cannot take its leave. One from another pid namespace seems gone, and is still admitted.
-  if (pid_t last = header_.pulse.admitted; last > 0 && kill(last, 0) != 0 && errno == ESRCH)
+  // A visitor that is killed cannot take its leave. One from another pid namespace seems gone, and is still answered.
+  if (pid_t last = header_.pulse.admitted; last < 0 || (last > 0 && kill(last, 0) != 0 && errno == ESRCH))
     std::atomic_ref(header_.requests.visitor).compare_exchange_strong(last, 0);
   const pid_t visitor = load(header_.requests.visitor);
-  const pid_t tracer = visitor != 0 ? visitor : collector_.pid();
+  const pid_t tracer = visitor > 0 && visitor < record::foreign_visitor ? visitor : collector_.pid();
   if (tracer != std::exchange(tracer_, tracer)) name_tracer(tracer);
   if (visitor != 0 && visitor != header_.pulse.admitted) prober_.catch_up();
   store(header_.pulse.admitted, visitor);

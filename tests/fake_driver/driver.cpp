@@ -18,6 +18,7 @@ namespace {
 enum class Phase { fresh, initialized, forked };
 
 std::atomic<Phase> phase = Phase::fresh;
+unsigned changes = 0;  // Of the state, for waits that spin.
 
 std::condition_variable& changed() {
   static auto* const condition = new std::condition_variable;
@@ -38,11 +39,22 @@ std::mutex& state_mutex() {
 
 void wait_until(const std::function<bool()>& condition) {
   std::unique_lock lock(state_mutex(), std::adopt_lock);
+  static const bool spins = std::getenv("FAKE_CUDA_SPIN") != nullptr;
+  while (spins && !condition()) {
+    const unsigned seen = changes;
+    lock.unlock();
+    while (__atomic_load_n(&changes, __ATOMIC_RELAXED) == seen) {
+    }
+    lock.lock();
+  }
   changed().wait(lock, condition);
   (void)lock.release();
 }
 
-void wake_waiters() { changed().notify_all(); }
+void wake_waiters() {
+  __atomic_add_fetch(&changes, 1, __ATOMIC_RELAXED);
+  changed().notify_all();
+}
 
 void block_if_asked(const char* call) {
   static const char* const blocked = std::getenv("FAKE_CUDA_BLOCK");

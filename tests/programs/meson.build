@@ -7,7 +7,7 @@ test_programs = [fake_driver, old_fake_driver]
 foreach name : [
   'api', 'childless', 'context_reset', 'corners',
   'cross_stream', 'destroyed_stream', 'details', 'dlsym_manners', 'fake_locks',
-  'fake_rules', 'first_launch_blocks', 'forks', 'graphs',
+  'fake_rules', 'first_launch_blocks', 'forks', 'graphs', 'hardship',
   'healthy_brief', 'healthy_capture', 'healthy_free_race', 'healthy_idle',
   'healthy_long_queue', 'healthy_persistent', 'healthy_training', 'healthy_wait_behind', 'held_kernel', 'legacy_order',
   'library_kernel', 'load_code', 'many_streams', 'memory_use', 'mixture', 'mutex_deadlock', 'polling_host', 'queue_full', 'races',
@@ -72,6 +72,7 @@ test_programs += [
   shared_module('plugin', 'plugin.cpp', dependencies: program_deps, override_options: program_options),
 ]
 
+test_programs += executable('confined', 'confined.cpp', override_options: program_options)
 test_programs += executable('faulty_compiler', 'faulty_compiler.cpp', override_options: program_options)
 test_programs += shared_module('nvidia-ptxjitcompiler', 'stand_in_jit.cpp', dependencies: program_deps)
 opencl_dep = dependency('OpenCL', required: false)

@@ -10,11 +10,16 @@
 #include "cli/gpu_core.hpp"
 #include "cli/log.hpp"
 #include "cli/occasions.hpp"
+#include "cli/relay.hpp"
 #include "cli/stall_keeper.hpp"
+#include "cli/taking.hpp"
 #include "cli/verbs.hpp"
 #include "cli/visit.hpp"
 #include "collect/compilations.hpp"
+#include "collect/native/attendant.hpp"
 #include "collect/native/files.hpp"
+#include "collect/native/lineage.hpp"
+#include "collect/native/tasks.hpp"
 #include "diagnose/stalls.hpp"
 #include "record/pace.hpp"
 
@@ -28,8 +33,8 @@ std::atomic<bool> interrupted = false;
 
 class Collector {
  public:
-  explicit Collector(const RecordMapping& record)
-      : record_(record), header_(record.live().header), settings_(record.live().settings), pid_(header_.pid) {}
+  Collector(const RecordMapping& record, pid_t pid)
+      : record_(record), header_(record.live().header), settings_(record.live().settings), pid_(pid) {}
 
   void run() {
     for (bool last_look = false; look(last_look) && !last_look;) last_look = is_over();
@@ -40,6 +45,7 @@ class Collector {
  private:
   [[nodiscard]] Reading read() const {
     const auto copy = record_.copy();
+    copy->settings = settings_;
     return collect::read_record(*copy, record::now());
   }
 
@@ -53,12 +59,15 @@ class Collector {
   }
   [[nodiscard]] bool is_asked() const { return record::load(guidance_.dumps_asked) != guidance_.dumps_handled; }
 
+  [[nodiscard]] bool is_visited() const { return cli::is_asked(record_.live().relay); }
+
   // Returns whether to look again.
   bool look(bool is_last) {
     if (is_core_pending(record_.live())) report_core(record_.live(), read(), pid_);
     if (record::load(record_.live().core.stage) == record::CoreStage::reported) return false;
     report_failures();
     if (is_asked() && !is_last) answer_program();
+    if (is_visited() && !is_last) answer_visitor();
     if (!is_last && is_held_by_debugger(pid_)) {
       record::store(header_.pulse.resumed_at, record::now());
       return rest(record::tick(settings_.timeout));
@@ -128,7 +137,10 @@ class Collector {
 
   bool rest(record::Nanoseconds time) {
     record::wait_until(
-        [&] { return is_over() || has_crashed() || has_new_failure() || is_asked() || (interrupted && !keeper_); },
+        [&] {
+          return is_over() || has_crashed() || has_new_failure() || is_asked() || is_visited() ||
+                 (interrupted && !keeper_);
+        },
         time, 10 * record::millisecond);
     return true;
   }
@@ -147,11 +159,18 @@ class Collector {
     record::store(guidance_.dumps_handled, asked);
   }
 
+  void answer_visitor() {
+    record::Relay& relay = record_.live().relay;
+    const std::uint32_t request = hear_request(relay);
+    answer_request(relay, request, complete(read(), pid_, dump::Trigger::request));
+  }
+
   // Only the process itself can choose its exit status.
   bool end_process() {
     record::store(requests_.end_process, 1);
     requests_.doorbell.ring();
-    if (!record::wait_until([&] { return has_ended(); }, 5 * record::second)) kill(pid_, SIGKILL);
+    if (!record::wait_until([&] { return has_ended(); }, 5 * record::second))
+      collect::native::send_signal(pid_, SIGKILL);
     return false;
   }
 
@@ -175,10 +194,17 @@ void ignore_group_signals() {
   sigprocmask(SIG_SETMASK, &none, nullptr);
 }
 
-// The record could name any process, so the pid in it must be that of the supervisor's parent.
-bool was_started_by(pid_t pid) {
-  const std::string status = collect::native::read_proc_file(collect::native::proc_path(getppid(), "status"));
-  return status.find(fmt::format("\nPPid:\t{}\n", pid)) != std::string::npos || (status.empty() && pid > 0);
+// The record could name any process, so the pid in it must be that of the supervisor's parent. Returns that process's
+// id in /proc, which differs if that was mounted for an outer pid namespace, or zero.
+pid_t program_in_proc(pid_t named) {
+  namespace native = collect::native;
+  const auto self = native::parse_number(native::read_link("/proc/self"), 10);
+  if (!self) return std::max(named, 0);
+  const std::vector<pid_t> ancestors = native::ancestors_of(static_cast<pid_t>(*self));
+  const auto program = ancestors.size() < 2 ? std::nullopt : native::read_task_status(ancestors[1]);
+  // Mounted with hidepid, it does not show a program that may not be traced.
+  if (ancestors.size() == 1 && !native::read_task_status(ancestors[0])) return std::max(named, 0);
+  return program && program->own_id == named ? ancestors[1] : 0;
 }
 
 }  // namespace
@@ -189,8 +215,11 @@ int collect_for_shim() {
   prctl(PR_SET_NAME, "cuhang");
   const RecordMapping record(record::collector_descriptor);
   set_log_level(record.live().settings.log_level);
-  if (!was_started_by(record.live().header.pid)) return 1;
-  run_with_ample_stack([&] { Collector(record).run(); });
+  const pid_t pid = program_in_proc(record.live().header.pid);
+  if (pid == 0) return 1;
+  RecordMapping::claim_for_collector(record::collector_descriptor);
+  collect::native::Attendant::expect(pid, record.live().attendance, record.live().header.requests.doorbell);
+  run_with_ample_stack([&] { Collector(record, pid).run(); });
   return 0;
 }
 

@@ -198,10 +198,10 @@ void report_core(record::Record& record, collect::Reading reading, pid_t pid) {
   const bool must_abort = !record::wait_until(aborts, record::second / 2);
   record::store(record.core.stage, CoreStage::reported);
   if (!must_abort) return;
-  kill(pid, SIGABRT);
+  native::send_signal(pid, SIGABRT);
   // The program may block that signal, or jump out of its handler.
   if (!record::wait_until([&] { return native::has_ended(pid); }, patience_with_abort, 10 * record::millisecond))
-    kill(pid, SIGKILL);
+    native::send_signal(pid, SIGKILL);
 }
 
 dump::Dump dump_of_core(const fs::path& path) {

@@ -84,7 +84,8 @@ class Search {
     const auto pid = static_cast<pid_t>(relative.pid);
     if (pids_.contains(pid) || (placement_.head != 0 && relative.parent != head_)) return;
     try {
-      if (auto record = RecordMapping::of_live(pid)) consider_live(std::move(*record));
+      // Another user's record does not get to say where the job's dumps go.
+      if (auto record = RecordMapping::of_live(pid); record && record->is_own()) consider_live(std::move(*record));
     } catch (const Error&) {
       pids_.insert(pid);
     }

@@ -3,6 +3,7 @@
 
 #include <filesystem>
 #include <string>
+#include <vector>
 
 #include "dump/verdict.hpp"
 
@@ -13,7 +14,7 @@ class Shelf {
   // `temporary` is the user's TMPDIR, or empty.
   Shelf(std::filesystem::path directory, const std::string& temporary);
 
-  // Saves into the job's folder, or, saying so, into a private temporary one. Throws an Error if both fail.
+  // Saves into the job's folder, or, saying so, into a private temporary one. Throws an Error if all fail.
   // The same label replaces the same file.
   std::filesystem::path put(const dump::Dump& dump, const dump::Verdict& verdict, const std::string& label);
 
@@ -26,11 +27,13 @@ class Shelf {
   // With the folders above it. Throws an Error.
   static void make_job_folder(const std::filesystem::path& folder);
 
+  // In the order in which they are tried, and the first of them.
+  static std::vector<std::filesystem::path> fallback_directories(const std::string& temporary);
   static std::filesystem::path fallback_directory(const std::string& temporary);
 
  private:
-  std::filesystem::path directory_;
-  std::filesystem::path fallback_;
+  std::vector<std::filesystem::path> directories_;
+  std::size_t current_ = 0;
 };
 
 }  // namespace cuhang::cli

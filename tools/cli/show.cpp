@@ -1,20 +1,17 @@
 #include <fmt/format.h>
-#include <unistd.h>
 
 #include <algorithm>
-#include <array>
 #include <csignal>
 #include <set>
 #include <utility>
 
+#include "cli/aftermath.hpp"
 #include "cli/gathering.hpp"
 #include "cli/gpu_core.hpp"
 #include "cli/log.hpp"
 #include "cli/output.hpp"
 #include "cli/progress_bar.hpp"
-#include "cli/shelf.hpp"
 #include "collect/gpu/core_file.hpp"
-#include "collect/reading.hpp"
 #include "diagnose/diagnose.hpp"
 #include "dump/error.hpp"
 #include "dump/files.hpp"
@@ -87,19 +84,6 @@ class Viewer {
   std::set<std::size_t> shown_;
 };
 
-fs::path default_folder() {
-  const fs::path folder = fs::path(collect::text_in(own_settings().directory)).lexically_normal();
-  std::error_code absent;
-  std::array folders = {folder, Shelf::fallback_directory(own_variable("TMPDIR"))};
-  // This user's dumps cannot have gone to a folder that is closed to them.
-  if (access(folder.c_str(), W_OK) != 0) std::ranges::reverse(folders);
-  for (const fs::path& each : folders) {
-    if (fs::is_directory(each, absent)) return each;
-  }
-  throw Error(
-      fmt::format("there is no dump to show, since {} does not exist; name a dump or its folder", folder.string()));
-}
-
 }  // namespace
 
 int show(const std::vector<std::string>& paths, Display display) {
@@ -108,6 +92,9 @@ int show(const std::vector<std::string>& paths, Display display) {
   if (!paths.empty() && std::ranges::all_of(paths, collect::gpu::looks_like_core)) {
     for (const std::string& path : paths) print(dump_of_core(path), path, 0, display);
     return 0;
+  }
+  for (const std::string& path : paths) {
+    if (!fs::exists(path, absent) || fs::is_directory(path, absent)) dump_leftovers_of(path);
   }
   // A single file may be a pipe, which can be read only once.
   if (paths.size() == 1 && !fs::is_directory(paths.front(), absent)) {

@@ -112,7 +112,12 @@ void StallKeeper::refresh(collect::Reading reading, pid_t pid_to_attach_to) {
 
 void StallKeeper::save(dump::Dump& dump, bool is_whole) {
   try {
-    path_ = job_ ? job_->save(dump, is_whole) : shelf_.put(dump, diagnose::diagnose(dump), label(teller_.number()));
+    if (job_) return void(path_ = job_->save(dump, is_whole));
+  } catch (const Error& error) {
+    say(LogLevel::info, error.what());
+  }
+  try {
+    path_ = shelf_.put(dump, diagnose::diagnose(dump), label(teller_.number()));
   } catch (const Error& error) {
     if (!std::exchange(save_failed_, true)) say(LogLevel::error, error.what());
   }

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "cli/output.hpp"
+#include "cli/relay.hpp"
 #include "cli/shelf.hpp"
 #include "cli/visit.hpp"
 #include "collect/native/maps.hpp"
@@ -26,6 +27,12 @@ dump::Dump take_unrecorded(pid_t pid, const std::string& why, dump::Trigger trig
   reading.dump.process.pid = pid;
   reading.dump.gaps.push_back("There is no record of its CUDA calls: " + why + ".");
   return complete(std::move(reading), pid, trigger);
+}
+
+dump::Dump visit_for_dump(const RecordMapping& record, pid_t pid, dump::Trigger trigger) {
+  const Visit visit(&record.live(), pid);
+  const auto copy = record.copy();
+  return complete(collect::read_record(*copy, record::now()), pid, trigger);
 }
 
 }  // namespace
@@ -50,14 +57,21 @@ Taken take_live(pid_t pid, dump::Trigger trigger) {
     const char* why = preloaded ? "it has made no such call yet" : "it was started without libcuhang.so";
     return {take_unrecorded(pid, why, trigger), {}};
   }
-  const Visit visit(&record->live(), pid);
-  const auto copy = record->copy();
-  return {complete(collect::read_record(*copy, record::now()), pid, trigger), std::move(record)};
+  dump::Dump dump = visit_for_dump(*record, pid, trigger);
+  const std::size_t missed = dump.process.state == dump::ProcessState::running ? threads_out_of_reach(dump) : 0;
+  if (auto relayed = missed != 0 ? ask_collector(record->live()) : std::nullopt;
+      relayed && threads_out_of_reach(*relayed) <= missed) {
+    dump = std::move(*relayed);
+    dump.trigger = trigger;
+  }
+  return {std::move(dump), std::move(record)};
 }
 
 collect::Reading read_leftover(const RecordMapping& record) {
   const auto copy = record.copy();
-  return collect::read_record(*copy, copy->header.pulse.beat_at);
+  collect::Reading reading = collect::read_record(*copy, copy->header.pulse.beat_at);
+  reading.owner = record.owner();
+  return reading;
 }
 
 Taken take_dead(RecordMapping record, dump::Trigger trigger) {

@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include "collect/native/permissions.hpp"
 #include "collect/native/process.hpp"
 #include "record/layout.hpp"
 
@@ -13,8 +14,10 @@ class Visit {
  public:
   Visit(record::Record* record, pid_t pid) : record_(record) {
     if (record == nullptr) return;
-    announce(getpid());
-    const auto admitted = [&] { return record::load(record->header.pulse.admitted) == getpid(); };
+    const bool shares_pids = record->launcher.pid_namespace == collect::native::own_pid_namespace();
+    const pid_t visitor = getpid() + (shares_pids ? 0 : record::foreign_visitor);
+    announce(visitor);
+    const auto admitted = [&] { return record::load(record->header.pulse.admitted) == visitor; };
     if (collect::native::process_state(pid) == dump::ProcessState::running)
       record::wait_until(admitted, record::second, 200 * record::microsecond);
   }

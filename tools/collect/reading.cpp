@@ -108,6 +108,7 @@ Reading read_record(const Record& record, record::Nanoseconds now) {
   const record::Header& header = record.header;
   Reading reading{blank_dump(), {}};
   dump::Dump& dump = reading.dump;
+  reading.began_since_epoch = header.began_since_epoch;
   WorkReader work(record);
   const double silence = work.time(now) - work.time(header.pulse.beat_at);
   const record::Nanoseconds timeout = std::max<record::Nanoseconds>(record.settings.timeout, 0);

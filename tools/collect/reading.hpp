@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <optional>
 
+#include "collect/native/permissions.hpp"
 #include "collect/native/symbolizer.hpp"
 #include "collect/python/frame.hpp"
 #include "dump/dump.hpp"
@@ -21,6 +22,8 @@ struct RawSite {
 struct Reading {
   dump::Dump dump;
   std::vector<RawSite> sites;
+  record::Nanoseconds began_since_epoch = native::never;
+  native::User owner;  // Of the record, if its process has ended.
 };
 
 // Trusts nothing in the record. The clock of a process that is stopped or has ended stands at its last sign of life.

@@ -27,8 +27,52 @@ bool names_record(const std::string& path) {
          path.starts_with("/memfd:cuhang-record");
 }
 
-native::Descriptor open_record(const std::string& path, int flags = 0) {
-  return native::Descriptor(open(path.c_str(), O_RDWR | O_CLOEXEC | O_NONBLOCK | flags));
+// Another user may have chosen where the name leads, so it is opened for use only once it is known to be a regular
+// file that passes the test.
+template <class Test>
+native::Descriptor open_record(const std::string& path, int flags, const Test& test) {
+  const native::Descriptor place(open(path.c_str(), O_PATH | O_CLOEXEC | flags));
+  struct stat file {};
+  if (fstat(place.get(), &file) != 0 || !S_ISREG(file.st_mode) || !test(file)) return {};
+  const std::string same = fmt::format("/proc/self/fd/{}", place.get());
+  const bool has_proc = access(same.c_str(), F_OK) == 0;
+  return native::Descriptor(
+      open((has_proc ? same : path).c_str(), O_RDWR | O_CLOEXEC | O_NONBLOCK | (has_proc ? 0 : flags)));
+}
+
+native::Descriptor open_named(const fs::path& path, bool of_any_user) {
+  return open_record(path, O_NOFOLLOW,
+                     [&](const struct stat& file) { return of_any_user || file.st_uid == geteuid(); });
+}
+
+std::vector<fs::path> names_for(pid_t pid) {
+  std::vector<fs::path> paths = entries_of(record::directory);
+  const std::string prefix = fmt::format("{}{}-", record::name_prefix, pid);
+  std::erase_if(paths, [&](const fs::path& path) { return !path.filename().string().starts_with(prefix); });
+  return paths;
+}
+
+// A process that was killed while it made its record has recorded nothing.
+bool was_begun(const native::Descriptor& file) {
+  std::uint64_t first = 0;
+  return pread(file.get(), &first, sizeof first, 0) == sizeof first && first != 0;
+}
+
+bool is_locked(const native::Descriptor& file) { return flock(file.get(), LOCK_SH | LOCK_NB) != 0; }
+
+// Linux's commands for the locks of an open file, which flock does not see.
+constexpr int get_file_lock = 36;
+constexpr int set_file_lock = 37;
+
+// For a process that is not dumpable, whose mappings even its own user may not read.
+std::optional<RecordMapping> named_after(pid_t pid) {
+  for (const fs::path& path : names_for(pid)) {
+    const native::Descriptor descriptor = open_named(path, false);
+    if (!was_begun(descriptor) || !is_locked(descriptor)) continue;
+    RecordMapping record(descriptor.get());
+    if (record.live().launcher.pid_namespace == native::own_pid_namespace()) return record;
+  }
+  return std::nullopt;
 }
 
 // Arm reorders reads. What was read before this is no newer than what is read after it.
@@ -58,21 +102,25 @@ RecordMapping::RecordMapping(int descriptor, std::string path) : path_(std::move
   void* mapped = mmap(nullptr, sizeof(Record), PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);
   if (mapped == MAP_FAILED) fail_with_errno("cannot map the record");
   record_.reset(static_cast<Record*>(mapped));
-  owner_ = file.st_uid;
+  owner_ = {file.st_uid, file.st_gid};
 }
 
 // Through its descriptors, since a record may have no name; and by name, since a program may close them all.
 std::optional<RecordMapping> RecordMapping::of_live(pid_t pid) {
-  for (const native::Mapping& mapping : native::read_mappings(pid)) {
+  const std::vector<native::Mapping> mappings = native::read_mappings(pid);
+  if (mappings.empty()) return named_after(pid);
+  for (const native::Mapping& mapping : mappings) {
     if (!names_record(mapping.path)) continue;
     std::vector<std::string> ways = {native::proc_path(pid, "root") + mapping.path};
     for (const fs::path& link : entries_of(native::proc_path(pid, "fd"))) {
       if (names_record(native::read_link(link))) ways.push_back(link);
     }
+    // It may have been made before the process gave up being root.
+    const auto is_mapped = [&, user = native::user_of(pid).id](const struct stat& file) {
+      return file.st_ino == mapping.inode && (file.st_uid == user || file.st_uid == 0 || user == 0);
+    };
     for (const std::string& way : ways) {
-      struct stat file {};
-      const native::Descriptor descriptor = open_record(way);
-      if (fstat(descriptor.get(), &file) == 0 && file.st_ino == mapping.inode) return RecordMapping(descriptor.get());
+      if (const native::Descriptor descriptor = open_record(way, 0, is_mapped)) return RecordMapping(descriptor.get());
     }
   }
   return std::nullopt;
@@ -81,19 +129,17 @@ std::optional<RecordMapping> RecordMapping::of_live(pid_t pid) {
 std::optional<RecordMapping> RecordMapping::left_by(pid_t pid) {
   native::Descriptor newest;
   std::string newest_path;
-  time_t newest_time = 0;
-  for (const fs::path& path : entries_of(record::directory)) {
-    if (!path.filename().string().starts_with(fmt::format("{}{}-", record::name_prefix, pid))) continue;
-    native::Descriptor descriptor = open_record(path, O_NOFOLLOW);
+  std::pair<bool, time_t> newest_rank;  // Root's own come before those that others may have planted.
+  for (const fs::path& path : names_for(pid)) {
+    native::Descriptor descriptor = open_named(path, geteuid() == 0);
     struct stat file {};
     // One that is still locked belongs to a live process in another pid namespace.
-    if (fstat(descriptor.get(), &file) != 0 || !S_ISREG(file.st_mode) || file.st_ctime < newest_time ||
-        (geteuid() != 0 && file.st_uid != geteuid()) || flock(descriptor.get(), LOCK_SH | LOCK_NB) != 0) {
-      continue;
-    }
+    if (fstat(descriptor.get(), &file) != 0 || !was_begun(descriptor) || is_locked(descriptor)) continue;
+    const std::pair rank(file.st_uid == geteuid(), file.st_ctime);
+    if (rank < newest_rank) continue;
     newest = std::move(descriptor);
     newest_path = path;
-    newest_time = file.st_ctime;
+    newest_rank = rank;
   }
   return newest ? std::optional(RecordMapping(newest.get(), newest_path)) : std::nullopt;
 }
@@ -101,12 +147,9 @@ std::optional<RecordMapping> RecordMapping::left_by(pid_t pid) {
 std::vector<RecordMapping> RecordMapping::all_named() {
   std::vector<RecordMapping> all;
   for (const fs::path& path : entries_of(record::directory)) {
-    const native::Descriptor descriptor = names_record(path) ? open_record(path, O_NOFOLLOW) : native::Descriptor();
-    struct stat file {};
-    if (fstat(descriptor.get(), &file) != 0 || !S_ISREG(file.st_mode) || file.st_uid != geteuid() ||
-        file.st_size != sizeof(Record))
-      continue;
-    const bool is_left_over = flock(descriptor.get(), LOCK_SH | LOCK_NB) == 0;
+    const native::Descriptor descriptor = names_record(path) ? open_named(path, false) : native::Descriptor();
+    if (!was_begun(descriptor)) continue;
+    const bool is_left_over = !is_locked(descriptor);
     try {
       all.emplace_back(descriptor.get(), is_left_over ? path.string() : "");
     } catch (const Error&) {
@@ -150,8 +193,20 @@ std::unique_ptr<Record> RecordMapping::copy() const {
   return to;
 }
 
+void RecordMapping::claim_for_collector(int descriptor) {
+  const struct flock shared { .l_type = F_RDLCK };
+  fcntl(descriptor, set_file_lock, &shared);
+}
+
+bool RecordMapping::has_collector() const {
+  struct flock wanted {
+    .l_type = F_WRLCK
+  };
+  return fcntl(open_named(path_, false).get(), get_file_lock, &wanted) == 0 && wanted.l_type != F_UNLCK;
+}
+
 void RecordMapping::remove() const {
-  record::remove_trigger(live().core);
+  if (is_own()) record::remove_trigger(live().core);
   if (!path_.empty()) unlink(path_.c_str());
 }
 

@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "collect/native/permissions.hpp"
 #include "record/layout.hpp"
 
 namespace cuhang::collect {
@@ -31,7 +32,12 @@ class RecordMapping {
   // A copy that holds still. An entry that was being written is empty in it.
   [[nodiscard]] std::unique_ptr<record::Record> copy() const;
 
-  [[nodiscard]] bool is_own() const { return owner_ == geteuid(); }
+  [[nodiscard]] bool is_own() const { return owner_.id == geteuid(); }
+  [[nodiscard]] const native::User& owner() const { return owner_; }
+
+  // A collector locks the record for as long as it runs. Only a dead process's record can be asked.
+  static void claim_for_collector(int descriptor);
+  [[nodiscard]] bool has_collector() const;
 
   // Of a dead process's record, once it has become a dump.
   void remove() const;
@@ -43,7 +49,7 @@ class RecordMapping {
 
   std::unique_ptr<record::Record, Unmap> record_;
   std::string path_;
-  uid_t owner_ = 0;
+  native::User owner_;
 };
 
 }  // namespace cuhang::collect

@@ -37,9 +37,15 @@ void follow_links(std::vector<RawSite>& sites) {
 
 void add_stacks(Reading& reading, pid_t pid) {
   dump::Dump& dump = reading.dump;
-  const Survey survey(dump, pid);
-
+  // The process chooses the names of the files that are read from here on.
+  if (!native::open_files_as(pid != 0 ? native::user_of(pid) : reading.owner))
+    throw Error("root could not give up its rights in order to read another user's files");
   follow_links(reading.sites);
+  Survey survey(dump, pid);
+  for (const dump::Thread& thread : dump.threads) {
+    if (thread.stack) survey.fall_back_on(thread.id, reading.sites[*thread.stack].native);
+  }
+
   std::vector<std::vector<native::Address>> addresses = survey.addresses();
   const auto first_site = std::ssize(addresses);
   for (const RawSite& site : reading.sites) addresses.push_back(site.native);
@@ -47,8 +53,8 @@ void add_stacks(Reading& reading, pid_t pid) {
   for (dump::Thread& thread : dump.threads) call_sites[thread.id] = std::exchange(thread.stack, std::nullopt);
   dump.code = {};
   native::CodeTable table(dump.code);
-  native::SourceLines sources(pid);
-  native::Symbolizer symbolizer(pid, table);
+  native::SourceLines sources(pid, reading.began_since_epoch);
+  native::Symbolizer symbolizer(pid, table, reading.began_since_epoch);
   const std::vector<dump::Stack> resolved = symbolizer.resolve(addresses);
   survey.write(dump, {symbolizer, table, sources});
   auto next = resolved.begin() + first_site;

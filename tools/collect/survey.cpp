@@ -112,6 +112,17 @@ void Survey::take_snapshots() {
   }
 }
 
+void Survey::fall_back_on(std::int64_t thread, const std::vector<native::Address>& site) {
+  if (subjects_.empty() || site.empty()) return;
+  for (native::ThreadSnapshot& snapshot : subjects_.front().snapshots) {
+    const auto is_in_site = [&](const native::Address& address) { return std::ranges::count(site, address) != 0; };
+    const bool falls_short = snapshot.is_cut_short && std::ranges::none_of(snapshot.addresses, is_in_site);
+    if (snapshot.thread.id != thread || !(snapshot.addresses.empty() || falls_short)) continue;
+    snapshot.addresses = site;
+    snapshot.thread.stack_method = "record";
+  }
+}
+
 std::vector<std::vector<native::Address>> Survey::addresses() const {
   std::vector<std::vector<native::Address>> all;
   for (const Subject& subject : subjects_) {
@@ -135,6 +146,7 @@ std::vector<dump::Thread> Survey::threads_of(const Subject& subject, const Namin
     if (python.exception) thread.exception = exception_of(*python.exception, naming);
     if (const dump::Stack stack = named(snapshot.addresses, python.frames, naming); !stack.empty())
       thread.stack = naming.table.stack(stack);
+    if (thread.stack && snapshot.addresses.empty()) thread.stack_method = "python";
     if (const Track* track = subject.watch.track(snapshot.proc_tid)) thread.motion = motion_of(thread, *track, naming);
   }
   return threads;

@@ -25,6 +25,9 @@ class Survey {
   // anything stirs. `pid` is zero if the process has ended.
   Survey(const dump::Dump& dump, pid_t pid);
 
+  // Offers the place of a thread's call in flight, which serves if its own stack is missing or ends before that place.
+  void fall_back_on(std::int64_t thread, const std::vector<native::Address>& site);
+
   // All that `write` will need names for, so that they can be looked up in one pass.
   [[nodiscard]] std::vector<std::vector<native::Address>> addresses() const;
 

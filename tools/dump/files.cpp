@@ -2,13 +2,16 @@
 
 #include <fcntl.h>
 #include <fmt/format.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <cstdio>
 #include <memory>
+#include <random>
 
 #include "dump/error.hpp"
+#include "dump/folders.hpp"
 #include "dump/json.hpp"
 
 namespace cuhang::dump {
@@ -38,6 +41,20 @@ bool write_text(int descriptor, const std::string& text) {
          (fsync(descriptor) == 0 || errno == EINVAL);
 }
 
+void replace_file(const Folder& folder, const fs::path& name, const std::string& text) {
+  const int at = folder.descriptor();
+  if (struct stat found{};
+      name.empty() || (fstatat(at, name.c_str(), &found, AT_SYMLINK_NOFOLLOW) == 0 && !S_ISREG(found.st_mode)))
+    throw Error("it is a link, a folder or a device, and not a file");
+  std::random_device source;
+  const std::string draft = fmt::format(".cuhang-{:08x}{:08x}", source(), source());
+  const int descriptor = openat(at, draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+  if (descriptor >= 0 && write_text(descriptor, text) && renameat(at, draft.c_str(), at, name.c_str()) == 0) return;
+  const int failure = errno;
+  if (descriptor >= 0) unlinkat(at, draft.c_str(), 0);
+  throw Error(std::strerror(failure));
+}
+
 }  // namespace
 
 Dump load(const fs::path& path) {
@@ -60,16 +77,11 @@ Head load_head(const fs::path& path) {
 void save(const fs::path& path, const Dump& dump, const Verdict& verdict) { save_text(path, to_json(dump, verdict)); }
 
 void save_text(const fs::path& path, const std::string& text) {
-  std::error_code absent;
-  if (const auto status = fs::symlink_status(path, absent); fs::exists(status) && !fs::is_regular_file(status)) {
-    throw Error(fmt::format("cannot write {}: it is a link, a folder or a device, and not a file", path.string()));
+  try {
+    replace_file(Folder(path.parent_path()), path.filename(), text);
+  } catch (const Error& error) {
+    throw Error(fmt::format("cannot write {}: {}", path.string(), error.what()));
   }
-  std::string draft = path.parent_path() / ".cuhang-XXXXXX";
-  const int descriptor = mkostemp(draft.data(), O_CLOEXEC);
-  if (descriptor >= 0 && write_text(descriptor, text) && std::rename(draft.c_str(), path.c_str()) == 0) return;
-  const int failure = errno;
-  if (descriptor >= 0) unlink(draft.c_str());
-  fail_with_errno("cannot write " + path.string(), failure);
 }
 
 std::vector<fs::path> list(const fs::path& folder) {

@@ -13,7 +13,8 @@ namespace cuhang::dump {
 Dump load(const std::filesystem::path& path);
 Head load_head(const std::filesystem::path& path);
 
-// The file appears whole or not at all, readable by its owner only. It is never written through a link.
+// The file appears whole or not at all, readable by its owner only. It is never written through a link to
+// a file, nor through another user's link to a folder.
 void save(const std::filesystem::path& path, const Dump& dump, const Verdict& verdict);
 
 // The same for any text.

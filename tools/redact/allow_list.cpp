@@ -151,7 +151,7 @@ std::vector<std::pair<const char*, Rule>> text_members() {
                              "python[.0-9]*",
                              "thread")},
       {"Thread.state", shaped("running|sleeping|disk sleep|stopped|tracing stop|zombie|dead|idle|parked", "state")},
-      {"Thread.stack_method", shaped("ptrace|proc|record")},
+      {"Thread.stack_method", shaped("ptrace|proc|signal|record|python")},
       {"Thread.file", file_of_call},
       {"Thread.ranges Operation.ranges", aliased("range")},
       {"Lock.kind", shaped("mutex|file lock|futex")},

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <sys/types.h>
+#include <ucontext.h>
 
 #include <cstdint>
 #include <map>
@@ -33,6 +34,9 @@ extern const bool can_restart_calls;
 std::optional<Registers> read_registers(pid_t tid);
 // Makes a call that the stop ended with EINTR start again, unless a signal handler is due to run.
 void restart_interrupted_call(pid_t tid);
+
+// Those that a signal handler was given.
+Registers registers_in(const mcontext_t& context);
 
 // The few registers that /proc reveals.
 Registers registers_at(const KernelEntry& entry);

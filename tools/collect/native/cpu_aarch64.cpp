@@ -28,19 +28,27 @@ bool read_register_set(pid_t tid, long kind, Set& set) {
   return ptrace(PTRACE_GETREGSET, tid, kind, &into) == 0;
 }
 
-}  // namespace
-
-std::optional<Registers> read_registers(pid_t tid) {
-  user_regs_struct r{};
-  if (!read_register_set(tid, NT_PRSTATUS, r)) return std::nullopt;
+template <class Set>
+Registers registers_of(const Set& r) {
   Registers registers{
       .program_counter = r.pc, .stack_pointer = r.sp, .known = {{UNW_AARCH64_SP, r.sp}, {UNW_AARCH64_PC, r.pc}}};
   int number = UNW_AARCH64_X0;
   for (const std::uint64_t value : r.regs) registers.known[number++] = value;
   registers.known[UNW_AARCH64_X30] = record::code_address(registers.known[UNW_AARCH64_X30]);
+  return registers;
+}
+
+}  // namespace
+
+std::optional<Registers> read_registers(pid_t tid) {
+  user_regs_struct set{};
+  if (!read_register_set(tid, NT_PRSTATUS, set)) return std::nullopt;
+  Registers registers = registers_of(set);
   read_register_set(tid, NT_ARM_TLS, registers.thread_pointer);
   return registers;
 }
+
+Registers registers_in(const mcontext_t& context) { return registers_of(context); }
 
 void restart_interrupted_call(pid_t /*tid*/) {}
 

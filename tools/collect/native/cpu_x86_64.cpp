@@ -150,6 +150,17 @@ void restart_interrupted_call(pid_t tid) {
   ptrace(PTRACE_SETREGS, tid, nullptr, &registers);
 }
 
+Registers registers_in(const mcontext_t& context) {
+  const auto value = [&](int index) { return static_cast<std::uint64_t>(context.gregs[index]); };
+  Registers registers{.program_counter = value(REG_RIP), .stack_pointer = value(REG_RSP)};
+  int number = UNW_X86_64_RAX;
+  for (const int index : {REG_RAX, REG_RDX, REG_RCX, REG_RBX, REG_RSI, REG_RDI, REG_RBP, REG_RSP, REG_R8, REG_R9,
+                          REG_R10, REG_R11, REG_R12, REG_R13, REG_R14, REG_R15, REG_RIP}) {
+    registers.known[number++] = value(index);
+  }
+  return registers;
+}
+
 Registers registers_at(const KernelEntry& entry) {
   Registers registers{.program_counter = entry.program_counter,
                       .stack_pointer = entry.stack_pointer,

@@ -24,6 +24,7 @@ class ElfFile {
   static std::unique_ptr<ElfFile> from_image(std::vector<char> image);
 
   [[nodiscard]] Elf* handle() const { return elf_.get(); }
+  [[nodiscard]] FileTimes times() const { return times_of(file_); }
   [[nodiscard]] std::string build_id() const;
   [[nodiscard]] std::optional<DebugLink> debug_link() const;
   [[nodiscard]] std::uint32_t checksum() const;  // As a debug link states it.

@@ -50,6 +50,16 @@ std::optional<std::string> read_regular_file(const std::string& path, std::size_
   return read_up_to(file, size);
 }
 
+FileTimes times_of(const Descriptor& file) {
+  const auto nanoseconds = [](const timespec& time) {
+    constexpr std::int64_t second = 1'000'000'000;
+    return std::clamp<std::int64_t>(time.tv_sec, 0, never / second - 1) * second + time.tv_nsec;
+  };
+  struct stat status {};
+  return fstat(file.get(), &status) == 0 ? FileTimes{nanoseconds(status.st_mtim), nanoseconds(status.st_ctim)}
+                                         : FileTimes{};
+}
+
 std::string read_proc_file(const std::string& path) {
   const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
   return file ? read_up_to(file, std::numeric_limits<std::size_t>::max()) : std::string();

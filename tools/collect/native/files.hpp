@@ -40,6 +40,14 @@ Descriptor open_regular_file(const std::string& path);
 // Nothing if the file is not regular or is larger than `limit`.
 std::optional<std::string> read_regular_file(const std::string& path, std::size_t limit);
 
+// In nanoseconds since the epoch, and `never` if they cannot be had. A change of owner or name counts for `changed`.
+inline constexpr std::int64_t never = INT64_MAX;
+struct FileTimes {
+  std::int64_t written = never;
+  std::int64_t changed = never;
+};
+FileTimes times_of(const Descriptor& file);
+
 // These give an empty string on failure.
 std::string read_proc_file(const std::string& path);
 std::string read_link(const std::string& path);

@@ -126,7 +126,7 @@ std::optional<LoadedModule> module_around(const std::vector<Mapping>& mappings, 
 }  // namespace
 
 std::vector<Mapping> read_mappings(pid_t pid) {
-  const std::string text = read_proc_file(proc_path(living_task(pid), "maps"));
+  const std::string text = read_guarded(living_task(pid), record::Favour::Kind::maps);
   std::vector<Mapping> mappings;
   for (const std::string_view line : split(text, '\n')) mappings.push_back(parse_mapping(line));
   return mappings;

@@ -12,7 +12,7 @@
 
 namespace cuhang::collect::native {
 
-// Uses process_vm_readv, or /proc/PID/mem where that call is filtered out or missing.
+// Uses process_vm_readv, or /proc/PID/mem where that call is filtered out or missing, or else the attendant.
 class Memory {
  public:
   explicit Memory(pid_t pid);

@@ -19,7 +19,7 @@ native_lib = static_library(
   'cached_memory.cpp', 'code_table.cpp', 'debug_info.cpp', 'demangle.cpp', 'elf_file.cpp', 'files.cpp', 'maps.cpp',
   'memory.cpp', 'module_finder.cpp', 'process.cpp', 'sample.cpp', 'source_lines.cpp', 'symbol_table.cpp',
   'symbolizer.cpp', 'system_call.cpp', 'tasks.cpp', 'threads.cpp', 'timeouts.cpp', 'tracer.cpp', 'unwind_tables.cpp', 'unwinder.cpp',
-  'usage.cpp',
+  'attendant.cpp', 'permissions.cpp', 'usage.cpp',
   'family.cpp', 'lineage.cpp', 'locks.cpp',
   elfutils_repair,
   'cpu_@0@.cpp'.format(host_machine.cpu_family()),

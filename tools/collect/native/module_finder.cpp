@@ -21,7 +21,7 @@ std::vector<std::string> file_roots(pid_t pid) {
   return {proc_path(living_task(pid), "root"), ""};
 }
 
-ModuleFinder::ModuleFinder(pid_t pid) : roots_(file_roots(pid)) {
+ModuleFinder::ModuleFinder(pid_t pid, std::int64_t began) : began_(began), roots_(file_roots(pid)) {
   if (pid == 0) return;
   task_ = living_task(pid);
   loaded_ = loaded_modules(pid);
@@ -60,8 +60,11 @@ std::vector<std::string> ModuleFinder::binary_paths(const dump::Module& module) 
 
 std::unique_ptr<ElfFile> ModuleFinder::find_binary(const dump::Module& module) const {
   if (module.path == "[vdso]") return read_vdso(module);
+  // With neither a build id nor a mapping to go by, only a file that has not changed since the start is the module.
+  const std::int64_t latest = module.build_id.empty() && find_loaded(module) == nullptr ? began_ : never;
   for (const std::string& path : binary_paths(module)) {
-    if (auto file = of_same_build(ElfFile::open(path), module)) return file;
+    auto file = of_same_build(ElfFile::open(path), module);
+    if (file && file->times().changed <= latest) return file;
   }
   return nullptr;
 }

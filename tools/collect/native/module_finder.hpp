@@ -24,7 +24,8 @@ std::vector<std::string> file_roots(pid_t pid);
 
 class ModuleFinder {
  public:
-  explicit ModuleFinder(pid_t pid);  // 0 if the process has ended.
+  // `pid` is 0 if the process has ended. It had started by `began`, in nanoseconds since the epoch.
+  explicit ModuleFinder(pid_t pid, std::int64_t began = never);
 
   [[nodiscard]] ModuleFiles find(const dump::Module& module) const;
 
@@ -37,6 +38,7 @@ class ModuleFinder {
   [[nodiscard]] std::unique_ptr<ElfFile> find_debug_by_link(const dump::Module& module, const ElfFile& binary) const;
 
   pid_t task_ = 0;
+  std::int64_t began_;
   std::vector<std::string> roots_;
   std::vector<LoadedModule> loaded_;
 };

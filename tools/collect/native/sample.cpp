@@ -1,10 +1,13 @@
 #include "collect/native/sample.hpp"
 
 #include <algorithm>
+#include <csignal>
 #include <cstring>
 #include <utility>
 
+#include "collect/native/attendant.hpp"
 #include "collect/native/system_call.hpp"
+#include "collect/native/tasks.hpp"
 
 namespace cuhang::collect::native {
 namespace {
@@ -38,6 +41,15 @@ std::optional<Sample> Sampler::sample_blocked(pid_t tid) const {
     if (read_kernel_entry(tid) == entry) return sample;
   }
   return std::nullopt;
+}
+
+std::optional<Sample> Sampler::sample_running(pid_t tid) const {
+  const auto status = read_task_status(tid);
+  Attendant* attendant = status && status->letter == 'R' && !status->blocks(SIGURG) ? Attendant::of(tid) : nullptr;
+  const auto context = attendant != nullptr ? attendant->hold(status->own_id) : std::nullopt;
+  if (!context) return std::nullopt;
+  Sample sample = copy_stack(cpu::registers_in(*context));
+  return attendant->release() ? std::optional(std::move(sample)) : std::nullopt;
 }
 
 Sample Sampler::copy_stack(cpu::Registers registers) const {

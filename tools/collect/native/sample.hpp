@@ -31,6 +31,9 @@ class Sampler {
   // Through /proc, which the thread cannot notice. Nothing if it does not stay blocked meanwhile.
   [[nodiscard]] std::optional<Sample> sample_blocked(pid_t tid) const;
 
+  // Through the attendant. Nothing unless the thread runs the program's own code within a tenth of a second.
+  [[nodiscard]] std::optional<Sample> sample_running(pid_t tid) const;
+
  private:
   [[nodiscard]] Sample copy_stack(cpu::Registers registers) const;
 

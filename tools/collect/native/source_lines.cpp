@@ -1,9 +1,12 @@
 #include "collect/native/source_lines.hpp"
 
+#include <algorithm>
 #include <string_view>
 
 #include "collect/native/files.hpp"
+#include "collect/native/lineage.hpp"
 #include "collect/native/module_finder.hpp"
+#include "record/clock.hpp"
 
 namespace cuhang::collect::native {
 namespace {
@@ -30,16 +33,26 @@ std::string shorten(std::string_view line) {
   return std::string(line.substr(0, length)) + "...";
 }
 
-}  // namespace
-
-SourceLines::SourceLines(pid_t pid) : roots_(file_roots(pid)) {}
-
-std::string SourceLines::line(const std::string& path, std::uint32_t number) {
-  if (number == 0 || !path.starts_with('/')) return {};
-  return shorten(trim(nth_line(contents(path), number)));
+// /proc counts in ticks, and a script may be written a moment before it is run.
+std::int64_t start_of(pid_t pid) {
+  constexpr double leeway = 0.1;
+  const double age = pid != 0 ? age_of(pid) : 0;
+  return age == 0 ? never
+                  : record::read_clock(CLOCK_REALTIME) - static_cast<std::int64_t>((age - leeway) * record::second);
 }
 
-const std::string& SourceLines::contents(const std::string& path) {
+}  // namespace
+
+SourceLines::SourceLines(pid_t pid, std::int64_t began)
+    : roots_(file_roots(pid)), started_(std::min(began, start_of(pid))) {}
+
+std::string SourceLines::line(const std::string& path, std::uint32_t number, std::optional<std::int64_t> built) {
+  if (number == 0 || !path.starts_with('/')) return {};
+  const File& file = file_at(path);
+  return file.written > built.value_or(started_) ? "" : shorten(trim(nth_line(file.text, number)));
+}
+
+const SourceLines::File& SourceLines::file_at(const std::string& path) {
   if (bytes_held_ > max_bytes_held) {
     files_.clear();
     bytes_held_ = 0;
@@ -49,7 +62,7 @@ const std::string& SourceLines::contents(const std::string& path) {
   for (const std::string& root : roots_) {
     if (auto text = read_regular_file(root + path, max_file_size)) {
       bytes_held_ += text->size();
-      entry->second = std::move(*text);
+      entry->second = {std::move(*text), times_of(open_regular_file(root + path)).written};
       break;
     }
   }

@@ -48,7 +48,7 @@ class ModuleFrames {
                                              .symbol = demangle(position.function),
                                              .file = position.file,
                                              .line = position.line,
-                                             .source = sources.line(position.file, position.line),
+                                             .source = sources.line(position.file, position.line, built_),
                                              .inlined = &position != &chain.back()}));
     }
   }
@@ -56,6 +56,7 @@ class ModuleFrames {
   std::optional<std::size_t> index_;
   ModuleFiles files_;
   DebugInfo debug_info_;
+  std::optional<std::int64_t> built_ = files_.binary ? std::optional(files_.binary->times().written) : std::nullopt;
   std::set<std::uint64_t> requested_;
   std::unordered_map<std::uint64_t, dump::Stack> frames_;
 };
@@ -64,7 +65,7 @@ class ModuleFrames {
 
 class Symbolizer::Modules {
  public:
-  Modules(pid_t pid, CodeTable& table) : table_(table), finder_(pid), sources_(pid) {}
+  Modules(pid_t pid, CodeTable& table, std::int64_t began) : table_(table), finder_(pid, began), sources_(pid, began) {}
 
   ModuleFrames& of(const Address& address) {
     if (address.path.empty()) return outside_modules_;
@@ -88,7 +89,8 @@ class Symbolizer::Modules {
   ModuleFrames outside_modules_{std::nullopt, {}};
 };
 
-Symbolizer::Symbolizer(pid_t pid, CodeTable& table) : modules_(std::make_unique<Modules>(pid, table)) {}
+Symbolizer::Symbolizer(pid_t pid, CodeTable& table, std::int64_t began)
+    : modules_(std::make_unique<Modules>(pid, table, began)) {}
 
 Symbolizer::~Symbolizer() = default;
 

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "collect/native/code_table.hpp"
+#include "collect/native/files.hpp"
 #include "dump/code.hpp"
 
 namespace cuhang::collect::native {
@@ -24,7 +25,8 @@ struct Address {
 class Symbolizer {
  public:
   // With a live process, files are found as it sees them, even if since replaced. `pid` is 0 if it has ended.
-  Symbolizer(pid_t pid, CodeTable& table);
+  // It had started by `began`, in nanoseconds since the epoch.
+  Symbolizer(pid_t pid, CodeTable& table, std::int64_t began = never);
   Symbolizer(const Symbolizer&) = delete;
   Symbolizer(Symbolizer&&) = delete;
   Symbolizer& operator=(const Symbolizer&) = delete;

@@ -84,7 +84,7 @@ std::string absolute_path(pid_t tid, int folder, const std::string& name) {
 
 // The file holds "running", "-1 SP PC", or "NUMBER ARGUMENT*6 SP PC".
 std::optional<KernelEntry> read_kernel_entry(pid_t tid) {
-  const std::string text = read_proc_file(task_path(tid, "syscall"));
+  const std::string text = read_guarded(tid, record::Favour::Kind::syscall);
   const auto words = split(trim(text), ' ');
   if (words.size() < 3) return std::nullopt;
   const auto value = [&](std::size_t index) { return parse_number(words[index], 16).value_or(0); };
@@ -131,6 +131,7 @@ std::string system_call_file(const KernelEntry& entry, pid_t tid, const Memory& 
 }
 
 bool may_return_short(const KernelEntry& entry) {
+  constexpr long io_uring_enter = 426;
   switch (entry.number.value_or(-1)) {
     case SYS_write:
     case SYS_writev:
@@ -139,7 +140,14 @@ bool may_return_short(const KernelEntry& entry) {
     case SYS_sendmsg:
     case SYS_sendmmsg:
     case SYS_sendfile:
+    case SYS_splice:
+    case SYS_vmsplice:
+    case SYS_copy_file_range:
+    case SYS_getrandom:
     case SYS_recvmmsg: return true;
+    case io_uring_enter: return static_cast<std::uint32_t>(entry.arguments[1]) != 0;  // It has submitted something.
+    case SYS_io_getevents:
+    case SYS_io_pgetevents: return entry.arguments[1] > 1;
     case SYS_recvfrom: return (entry.arguments[3] & MSG_WAITALL) != 0;
     case SYS_recvmsg: return (entry.arguments[2] & MSG_WAITALL) != 0;
     default: return false;

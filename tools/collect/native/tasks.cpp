@@ -1,6 +1,10 @@
 #include "collect/native/tasks.hpp"
 
+#include <csignal>
+
+#include "collect/native/attendant.hpp"
 #include "collect/native/files.hpp"
+#include "collect/native/permissions.hpp"
 
 namespace cuhang::collect::native {
 namespace {
@@ -36,6 +40,16 @@ std::string task_path(pid_t tid, std::string_view entry) {
   return proc_path(tid, "task/" + std::to_string(tid) + "/" + std::string(entry));
 }
 
+std::string read_guarded(pid_t tid, record::Favour::Kind entry) {
+  using enum record::Favour::Kind;
+  std::string text = read_proc_file(task_path(tid, entry == maps ? "maps" : entry == syscall ? "syscall" : "wchan"));
+  // A wait channel that is withheld reads as that of a running thread.
+  const bool is_withheld =
+      entry == wait_channel ? text == "0" && read_proc_file(task_path(tid, "syscall")).empty() : text.empty();
+  Attendant* attendant = is_withheld ? Attendant::of(tid) : nullptr;
+  return attendant != nullptr ? attendant->read_file(tid, entry) : text;
+}
+
 std::optional<TaskStatus> read_task_status(pid_t tid) {
   const std::string text = read_proc_file(task_path(tid, "status"));
   const std::string_view state = field(text, "\nState:");  // "D (disk sleep)"
@@ -45,7 +59,8 @@ std::optional<TaskStatus> read_task_status(pid_t tid) {
                     .state = std::string(state.substr(3, state.size() - 4)),
                     .own_id = parse_id(ids.substr(ids.find_last_of(" \t") + 1), tid),
                     .tracer = parse_id(field(text, "\nTracerPid:"), 0),
-                    .process = parse_id(field(text, "\nTgid:"), tid)};
+                    .process = parse_id(field(text, "\nTgid:"), tid),
+                    .blocked_signals = parse_number(field(text, "\nSigBlk:"), 16).value_or(0)};
 }
 
 std::optional<Usage> read_usage(pid_t tid) {
@@ -61,6 +76,11 @@ std::string read_task_name(pid_t tid) {
   std::string name = read_proc_file(task_path(tid, "comm"));
   if (name.ends_with('\n')) name.pop_back();
   return name;
+}
+
+void send_signal(pid_t pid, int signal) {
+  if (!is_proc_foreign()) return void(kill(pid, signal));
+  if (const auto status = read_task_status(pid)) kill(status->own_id, signal);
 }
 
 pid_t living_task(pid_t pid) {

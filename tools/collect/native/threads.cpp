@@ -1,9 +1,12 @@
 #include "collect/native/threads.hpp"
 
+#include <chrono>
+#include <csignal>
 #include <optional>
 #include <string>
 #include <utility>
 
+#include "collect/native/attendant.hpp"
 #include "collect/native/files.hpp"
 #include "collect/native/locks.hpp"
 #include "collect/native/maps.hpp"
@@ -17,8 +20,15 @@
 namespace cuhang::collect::native {
 namespace {
 
+using namespace std::chrono_literals;
+using Clock = std::chrono::steady_clock;
+
+// A thread that is to be paused by a signal needs a processor first.
+constexpr auto time_for_thread = 1s;
+constexpr auto time_for_signals = 5s;
+
 std::string read_wait_channel(pid_t tid) {
-  std::string name = read_proc_file(task_path(tid, "wchan"));
+  std::string name = read_guarded(tid, record::Favour::Kind::wait_channel);
   if (name == "0") name.clear();
   return name;
 }
@@ -44,20 +54,46 @@ void add_note(dump::Thread& thread, const std::string& note) {
   thread.stack_note += note;
 }
 
-std::optional<Sample> choose_sample(ThreadSnapshot& snapshot, Trace trace, const Sampler& sampler) {
-  dump::Thread& thread = snapshot.thread;
+// Empty if that may yet change.
+std::string obstacle_without_ptrace(pid_t tid) {
+  const auto status = read_task_status(tid);
+  if (!status || status->ended()) return "the thread has ended";
+  if (status->letter != 'R')
+    return read_guarded(tid, record::Favour::Kind::syscall).empty() ? "/proc does not show where it sleeps" : "";
+  if (Attendant::of(tid) == nullptr) return "/proc shows no stack for a running thread";
+  return status->blocks(SIGURG) ? "it blocks SIGURG, the only other way to pause it" : "";
+}
+
+// A thread may pass between running and sleeping, and each has its own way.
+std::optional<Sample> sample_without_ptrace(ThreadSnapshot& snapshot, const Sampler& sampler,
+                                            Clock::time_point deadline) {
+  constexpr int most_rounds = 10;
+  const auto by = [&](const char* method, std::optional<Sample> sample) {
+    snapshot.thread.stack_method = method;
+    return sample;
+  };
+  std::string obstacle;
+  for (int round = 0; round < most_rounds && obstacle.empty(); ++round) {
+    if (auto sample = sampler.sample_blocked(snapshot.proc_tid)) return by("proc", std::move(sample));
+    if (Clock::now() > deadline) break;
+    if (auto sample = sampler.sample_running(snapshot.proc_tid)) return by("signal", std::move(sample));
+    obstacle = obstacle_without_ptrace(snapshot.proc_tid);
+  }
+  const auto status = read_task_status(snapshot.proc_tid);
+  if (status && !status->ended())
+    add_note(snapshot.thread,
+             obstacle.empty() ? "SIGURG, the only other way to pause it, is in use or did not reach it" : obstacle);
+  return std::nullopt;
+}
+
+std::optional<Sample> choose_sample(ThreadSnapshot& snapshot, Trace trace, const Sampler& sampler,
+                                    Clock::time_point deadline) {
   if (trace.sample) {
-    thread.stack_method = "ptrace";
+    snapshot.thread.stack_method = "ptrace";
     return std::move(trace.sample);
   }
-  add_note(thread, trace.obstacle);
-  auto sample = sampler.sample_blocked(snapshot.proc_tid);
-  if (sample) {
-    thread.stack_method = "proc";
-  } else if (thread.state == "running" && read_task_status(snapshot.proc_tid)) {
-    add_note(thread, "/proc shows no stack for a running thread");
-  }
-  return sample;
+  add_note(snapshot.thread, trace.obstacle);
+  return sample_without_ptrace(snapshot, sampler, std::min(deadline, Clock::now() + time_for_thread));
 }
 
 void add_backtrace(ThreadSnapshot& snapshot, const Backtrace& backtrace, const std::vector<LoadedModule>& modules) {
@@ -65,6 +101,7 @@ void add_backtrace(ThreadSnapshot& snapshot, const Backtrace& backtrace, const s
     snapshot.addresses.push_back(locate(frame.address, modules));
     snapshot.stack_pointers.push_back(frame.stack_pointer);
   }
+  snapshot.is_cut_short = !backtrace.is_complete;
   for (const std::string& note : backtrace.notes) add_note(snapshot.thread, note);
 }
 
@@ -110,8 +147,9 @@ std::vector<ThreadSnapshot> snapshot_threads(pid_t pid) {
 
   const auto modules = find_modules(mappings, memory);
   Unwinder unwinder(memory, mappings, modules);
+  const auto deadline = Clock::now() + time_for_signals;
   for (ThreadSnapshot& snapshot : snapshots) {
-    auto sample = choose_sample(snapshot, std::move(traces[snapshot.proc_tid]), sampler);
+    auto sample = choose_sample(snapshot, std::move(traces[snapshot.proc_tid]), sampler, deadline);
     if (!sample) continue;
     snapshot.thread_pointer = sample->registers.thread_pointer;
     add_backtrace(snapshot, unwinder.unwind(std::move(*sample)), modules);
@@ -150,7 +188,11 @@ std::vector<ThreadSnapshot> Glancer::glance(const std::vector<pid_t>& tids) {
     sample ? add(tid, std::move(*sample), "proc") : running.push_back(tid);
   }
   for (auto& [tid, trace] : trace_threads(running, layout_->sampler, reason_to_leave_alone)) {
-    if (trace.sample) add(tid, std::move(*trace.sample), "ptrace");
+    if (trace.sample) {
+      add(tid, std::move(*trace.sample), "ptrace");
+    } else if (auto sample = layout_->sampler.sample_running(tid)) {
+      add(tid, std::move(*sample), "signal");
+    }
   }
   return snapshots;
 }

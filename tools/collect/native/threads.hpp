@@ -20,10 +20,12 @@ struct ThreadSnapshot {
   std::vector<std::uint64_t> stack_pointers;  // One for each address.
   pid_t proc_tid = 0;                         // The id in our /proc.
   std::uint64_t thread_pointer = 0;           // The base of thread-local storage; 0 if unknown.
+  bool is_cut_short = false;
 };
 
 // The main thread comes first; empty if the process is gone. Each thread is paused only while its registers and stack
-// are copied, and cannot tell. Where that is forbidden or could do harm, /proc serves instead and the note says why.
+// are copied, and cannot tell. Where ptrace is forbidden or could do harm, the note says why, and /proc or the
+// attendant serves instead.
 // If the process is a child of this one, no other thread may wait for it meanwhile: it would be told of the stops.
 std::vector<ThreadSnapshot> snapshot_threads(pid_t pid);
 

@@ -13,6 +13,7 @@
 #include <thread>
 
 #include "collect/native/files.hpp"
+#include "collect/native/permissions.hpp"
 #include "collect/native/system_call.hpp"
 #include "collect/native/tasks.hpp"
 
@@ -130,6 +131,8 @@ std::string reason_to_leave_alone(pid_t tid) {
   const auto status = read_task_status(tid);
   if (!status || status->ended()) return ended;
   if (status->tracer != 0) return "a debugger is attached (pid " + std::to_string(status->tracer) + ")";
+  if (is_proc_foreign()) return "ptrace cannot be used, since /proc is that of another pid namespace";
+  if (!may_call_ptrace()) return "ptrace is forbidden by a seccomp filter";
   if (status->uninterruptible()) return "the thread is in an uninterruptible sleep";
   const auto entry = read_kernel_entry(tid);
   if (entry && (may_return_short(*entry) || (!cpu::can_restart_calls && may_fail_when_stopped(*entry, tid))))

@@ -58,7 +58,7 @@ struct Unwinder::Walk {
   }
 
   [[nodiscard]] Backtrace backtrace() const {
-    Backtrace result{.frames = {frames.begin(), frames.end()}};
+    Backtrace result{.frames = {frames.begin(), frames.end()}, .is_complete = ending == Ending::complete};
     result.frames.insert(result.frames.end(), outer_frames.begin(), outer_frames.end());
     if (omitted != 0) {
       result.notes.push_back(std::to_string(omitted) + " frames are left out after the first " +

@@ -23,6 +23,7 @@ struct MachineFrame {
 struct Backtrace {
   std::vector<MachineFrame> frames;  // Innermost first.
   std::vector<std::string> notes;    // What is missing from them.
+  bool is_complete = false;
 };
 
 class Unwinder {
