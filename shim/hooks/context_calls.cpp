@@ -3,6 +3,7 @@
 #include "hooks/handlers.hpp"
 #include "hooks/start_failures.hpp"
 #include "recorder/submission.hpp"
+#include "recorder/unnoticed.hpp"
 
 namespace cuhang::hooks {
 namespace {
@@ -34,6 +35,7 @@ void drain(Call& call, const Context& context) {
   const record::Nanoseconds timeout = recorder.record.settings.timeout;
   note_waiting(call, &context);
   if (driver_version() < 13000 || timeout == 0) return;
+  const recorder::Unnoticed unnoticed;
   while (!call.thread().gates.closed(gate::queries)) {
     const auto moved_at = last_progress(recorder.streams, context, call.entry().invocation.began_at);
     if (!moved_at || record::now() - std::max(*moved_at, call.entry().invocation.began_at) > timeout + record::second)
@@ -147,6 +149,14 @@ int fence_context(Call& call, const Real& real) {
     if (record::load(context.handle) != nullptr) recorder::end_run(call.thread(), context);
   }
   return real();
+}
+
+// A kernel that needs more stack than the new limit makes its next launch wait for the device, as a first launch may.
+int set_limit(Call& call, const Real& real) {
+  call.recorder().kernels.distrust();
+  const int result = lock_device(call, real);
+  call.recorder().kernels.distrust();
+  return result;
 }
 
 void give_up_markers() {

@@ -92,8 +92,8 @@ int destroy_graph(Call& call, const Real& real, void* graph) {
   return real();
 }
 
-int add_graph_node(Call& /*call*/, const Real& real, void* out, void* parameters) {
-  const int result = real();
+int add_graph_node(Call& call, const Real& real, void* out, void* parameters) {
+  const int result = lock_device(call, real);
   const auto* node = static_cast<const abi::NodeParameters*>(parameters);
   if (result == 0 && node->type == abi::conditional_node)
     bodies.value.set(recorder::key_of(stored_at(out)), {node->conditional.bodies, node->conditional.count});
@@ -101,7 +101,7 @@ int add_graph_node(Call& /*call*/, const Real& real, void* out, void* parameters
 }
 
 int instantiate_graph(Call& call, const Real& real, void* out, void* graph) {
-  const int result = real();
+  const int result = lock_device(call, real);
   if (result != 0) return result;
   GraphNodes nodes = nodes_of(call.recorder(), graph);
   call.recorder().graphs.instantiate(stored_at(out), graph, std::move(nodes), call.thread().sites.current());
@@ -114,7 +114,7 @@ int destroy_executable_graph(Call& call, const Real& real, void* executable) {
 }
 
 int update_graph(Call& call, const Real& real, void* executable, void* graph) {
-  const int result = real();
+  const int result = lock_device(call, real);
   if (result != 0) return result;
   recorder::Graphs& graphs = call.recorder().graphs;
   const std::size_t count = count_nodes_of_graph(graph);
@@ -129,7 +129,7 @@ int note_graph_edit(int result) {
 }
 
 int update_child_graph(Call& call, const Real& real, void* executable, void* node, void* child) {
-  const int result = real();
+  const int result = lock_device(call, real);
   GraphNodes nodes;
   if (result != 0 || !nodes.listed.push({node, call.recorder().store.intern_text(kinds[abi::child_graph_node].name)}))
     return result;
@@ -139,7 +139,7 @@ int update_child_graph(Call& call, const Real& real, void* executable, void* nod
 }
 
 int update_kernel_node(Call& call, const Real& real, void* executable, void* node, void* parameters) {
-  const int result = real();
+  const int result = lock_device(call, real);
   if (result != 0) return result;
   const GraphNode fresh = kernel_node(call.recorder(), *static_cast<const abi::KernelNode*>(parameters));
   call.recorder().graphs.update_node(executable, node, {&fresh, 1});
@@ -164,8 +164,11 @@ int enable_graph_node(Call& call, const Real& real, void* executable, void* node
 int launch_graph(Call& call, const Real& real, void* executable, StreamName name) {
   recorder::Stream* stream = running_stream(call, name);
   recorder::Edition* edition = call.recorder().graphs.find(executable);
-  if (stream == nullptr || edition == nullptr) return queue(call, real, name);
-  recorder::Submission submission(call.thread(), *stream, call.entry(), recorder::Manner::queues);
+  if (stream == nullptr || edition == nullptr) return queue_or_load(call, real, name);
+  const std::uint32_t generation = call.recorder().kernels.generation();
+  const bool is_first = record::load(edition->launched_in) != generation;
+  const auto manner = is_first ? recorder::Manner::may_load_plainly : recorder::Manner::queues;
+  recorder::Submission submission(call.thread(), *stream, call.entry(), manner);
   if (const int result = real(); result != 0) {
     submission.abandon();
     return result;
@@ -175,6 +178,7 @@ int launch_graph(Call& call, const Real& real, void* executable, StreamName name
               sizeof cells - sizeof cells.arguments);
   const record::Position position = submission.commit(Action::graph, {.graph_edition = edition->number});
   record::store(edition->last_launch, position);
+  record::store(edition->launched_in, generation);
   if (edition->lanes.size() != 0) call.recorder().communicators.replay(edition->lanes, position, call.thread().id);
   return 0;
 }

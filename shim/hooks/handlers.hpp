@@ -22,6 +22,7 @@ int reset_device(Call& call, const Real& real, int device);
 int release_device(Call& call, const Real& real, int device);
 int sync_context(Call& call, const Real& real, void* handle);
 int fence_context(Call& call, const Real& real);
+int set_limit(Call& call, const Real& real);
 int lock_device(Call& call, const Real& real);  // For a call that may wait for the device with the driver locked.
 
 // A context is being ended from inside another call, as a signal handler does. No marker is touched ever again.
@@ -55,6 +56,7 @@ int forget_event(Call& call, const Real& real, void* event);
 // queue_calls.cpp
 int queue(Call& call, const Real& real, StreamName name);
 int queue_or_wait(Call& call, const Real& real, StreamName name);
+int queue_or_load(Call& call, const Real& real, StreamName name);
 int queue_and_drain(Call& call, const Real& real, StreamName name);
 int record_event(Call& call, const Real& real, void* event, StreamName name);
 int wait_for_event(Call& call, const Real& real, StreamName name, void* event);

@@ -40,7 +40,10 @@ Stream* running_stream(Call& call, StreamName name) {
 }
 
 [[gnu::noinline]] int capture(Call& call, const Real& real) {
+  // Capturing a kernel loads it, which may wait for the device.
+  if (call.action() == Action::kernel) call.thread().gates.close(gate::markers);
   const int result = real();
+  call.thread().leave_gates();
   if (result == 0) recorder::note_captured(call.thread(), call.action(), call.entry().invocation);
   return result;
 }
@@ -51,6 +54,10 @@ int queue(Call& call, const Real& real, StreamName name) {
 
 int queue_or_wait(Call& call, const Real& real, StreamName name) {
   return submit(call, real, running_stream(call, name), Manner::may_wait).result;
+}
+
+int queue_or_load(Call& call, const Real& real, StreamName name) {
+  return submit(call, real, running_stream(call, name), Manner::may_load_plainly).result;
 }
 
 int queue_and_drain(Call& call, const Real& real, StreamName name) {

@@ -42,7 +42,8 @@ struct Edition {
   GraphNodes nodes;
   Vector<record::CapturedExchange> lanes;  // Each with the number of its exchanges as the count.
   std::uint64_t replays = 0;
-  std::uint64_t shape = 0;  // That of the capture which its nodes are exactly; else zero.
+  std::uint32_t launched_in = 0;  // The kernels' generation at its last launch.
+  std::uint64_t shape = 0;        // That of the capture which its nodes are exactly; else zero.
   record::Position last_launch{};
   std::size_t last_changed = 0;  // Programs update nodes in order, so the next search starts here.
   Ref published = 0;

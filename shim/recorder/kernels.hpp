@@ -42,8 +42,9 @@ class Kernels {
 
   bool is_loaded(gpu::Handle handle) { return known_.find(key_of(handle)).generation == record::load(generation_); }
 
-  // Code was unloaded, so any handle may come to mean another kernel.
+  // Any handle may come to mean another kernel, and any kernel's next launch counts as its first.
   void distrust() { record::add(generation_, 1); }
+  [[nodiscard]] std::uint32_t generation() const { return record::load(generation_); }
 
  private:
   void describe(gpu::Handle handle);

@@ -165,7 +165,7 @@ CUresult cuCtxGetId(CUcontext context, unsigned long long* id) {
 }
 
 CUresult cuCtxSetLimit(CUlimit /*limit*/, size_t /*value*/) {
-  return serve([&] { wait_exclusively(current_context()); });
+  return serve([&] { wait_exclusively(current_context()), current_context().stacks_shrunk = true; });
 }
 
 CUresult cuCtxSynchronize() {

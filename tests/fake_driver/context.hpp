@@ -26,7 +26,8 @@ struct Context {
   bool alive = true;
   bool has_writer = false;
   int readers = 0;
-  bool hogged = false;  // A kernel holds every multiprocessor.
+  bool hogged = false;         // A kernel holds every multiprocessor.
+  bool stacks_shrunk = false;  // By a limit, and no heavy kernel has made them grow again.
   bool faulted = false;
   bool fault_seen = false;  // By a query or a wait. Until then other calls succeed.
   std::shared_ptr<Queue> legacy;

@@ -5,6 +5,7 @@
 #include "context.hpp"
 #include "driver.hpp"
 #include "kernel.hpp"
+#include "locks.hpp"
 #include "pool.hpp"
 #include "stream.hpp"
 
@@ -87,7 +88,12 @@ CUresult cuGraphChildGraphNodeGetGraph(CUgraphNode node, CUgraph* graph) {
 }
 
 CUresult cuGraphInstantiateWithFlags(CUgraphExec* executable, CUgraph graph, unsigned long long /*flags*/) {
-  return serve([&] { *executable = Pool<CUgraphExec_st>::take({steps_of(graph)}); });
+  return serve([&] {
+    for (const auto& node : graph->nodes) {
+      if (node->type == CU_GRAPH_NODE_TYPE_KERNEL) grow_stacks_for(node->kernel.func, current_context());
+    }
+    *executable = Pool<CUgraphExec_st>::take({steps_of(graph)});
+  });
 }
 
 CUresult cuGraphExecKernelNodeSetParams_v2(CUgraphExec executable, CUgraphNode node,

@@ -11,6 +11,7 @@
 #include "driver.hpp"
 #include "event.hpp"
 #include "kernel.hpp"
+#include "locks.hpp"
 #include "stream.hpp"
 
 namespace cuhang::fake {
@@ -53,6 +54,8 @@ void launch(const CUlaunchConfig& config, CUfunction function, void** parameters
   CUevent started = launch_completion_event(config);
   if (started != nullptr) require_same_context(started, *queue);
 
+  if (!queue->capture) grow_stacks_for(function, *queue->context);
+  if (queue->capture && function->context == nullptr && !function->on_gpu) wait_exclusively(*queue->context);
   Operation operation{.work = kernel_work(function->kernel.behaviour, parameters, *queue->context), .is_kernel = true};
   if (!std::exchange(function->on_gpu, true) && loads_lazily()) operation.after = running_kernels(*queue->context);
   const Position position = submit(StreamLock(queue), std::move(operation));

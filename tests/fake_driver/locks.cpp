@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "driver.hpp"
+#include "kernel.hpp"
 
 namespace cuhang::fake {
 
@@ -40,6 +41,11 @@ StreamLock::~StreamLock() {
 void wait_exclusively(Context& context) {
   const ContextLock lock(context);
   wait_for(unfinished_in(context));
+}
+
+void grow_stacks_for(CUfunction function, Context& context) {
+  if (function->kernel.behaviour == Behaviour::heavy && std::exchange(context.stacks_shrunk, false))
+    wait_exclusively(context);
 }
 
 }  // namespace cuhang::fake

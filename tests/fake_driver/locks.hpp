@@ -38,4 +38,7 @@ class StreamLock {
 // Waits for all of the context's work, holding its lock alone.
 void wait_exclusively(Context& context);
 
+// Waits so if the kernel is heavy and a limit has shrunk the threads' stacks.
+void grow_stacks_for(CUfunction function, Context& context);
+
 }  // namespace cuhang::fake

@@ -60,6 +60,41 @@ inline Deferred get_function() {
   return [kernel, function = CUfunction()]() mutable { return cuKernelGetFunction(&function, kernel); };
 }
 
+inline CUfunction heavy_kernel_after_a_limit(CUstream stream) {
+  static CUfunction heavy = load_kernel("heavy", "deep");
+  launch(heavy, stream);
+  check(cuStreamSynchronize(stream));
+  check(cuCtxSetLimit(CU_LIMIT_STACK_SIZE, 1024));
+  return heavy;
+}
+
+inline CUgraph capture_of(CUfunction kernel, CUstream stream) {
+  CUgraph graph = nullptr;
+  check(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_RELAXED));
+  launch(kernel, stream);
+  check(cuStreamEndCapture(stream, &graph));
+  return graph;
+}
+
+inline Deferred grow_in_launch() {
+  static CUstream stream = make_stream();
+  return [heavy = heavy_kernel_after_a_limit(stream)] { return try_launch(heavy, stream); };
+}
+
+inline Deferred grow_in_instantiation() {
+  static CUstream stream = make_stream();
+  return [graph = capture_of(heavy_kernel_after_a_limit(stream), stream), made = CUgraphExec()]() mutable {
+    return cuGraphInstantiateWithFlags(&made, graph, 0);
+  };
+}
+
+inline Deferred load_in_capture() {
+  static CUstream stream = make_stream();
+  CUkernel kernel = nullptr;
+  check(cuLibraryGetKernel(&kernel, make_library(), "extra"));
+  return [kernel] { return cuGraphDestroy(capture_of(reinterpret_cast<CUfunction>(kernel), stream)); };
+}
+
 inline Deferred prepare_exclusive_wait(std::string_view name) {
   return choose<Deferred (*)()>(name, {{"cuMemFree", free_memory},
                                        {"cuMemFreeHost", free_host},
@@ -68,5 +103,8 @@ inline Deferred prepare_exclusive_wait(std::string_view name) {
                                        {"cuCtxSetLimit", set_limit},
                                        {"cuModuleLoadData", load_module},
                                        {"cuLibraryUnload", unload_library},
+                                       {"growing_launch", grow_in_launch},
+                                       {"growing_instantiation", grow_in_instantiation},
+                                       {"captured_Kernel", load_in_capture},
                                        {"cuKernelGetFunction", get_function}})();
 }

@@ -6,28 +6,13 @@
 // operations: 2 finished prepare
 // operations: 1 stuck await_partner
 // operations: 2 queued follow
-#include <cuda.h>
-
+#include "green_context.cuh"
 #include "spin.cuh"
 
 __global__ void on_whole_gpu(int* out) { ++*out; }
 __global__ void prepare(int* out) { ++*out; }
 __global__ void await_partner(int* never) { spin_until(never, 1); }
 __global__ void follow(int* out) { ++*out; }
-
-CUgreenCtx make_green_context() {
-  CUdevice device;
-  CUdevResource whole{}, part{};
-  CUdevResourceDesc description;
-  CUgreenCtx green;
-  unsigned parts = 1;
-  require(cuDeviceGet(&device, 0));
-  require(cuDeviceGetDevResource(device, &whole, CU_DEV_RESOURCE_TYPE_SM));
-  require(cuDevSmResourceSplitByCount(&part, &parts, &whole, nullptr, 0, 8));
-  require(cuDevResourceGenerateDesc(&description, &part, 1));
-  require(cuGreenCtxCreate(&green, description, device, CU_GREEN_CTX_DEFAULT_STREAM));
-  return green;
-}
 
 int main() {
   int* words = device_words();
