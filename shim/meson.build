@@ -13,9 +13,9 @@ shim_args = ['-fno-exceptions', '-fno-rtti', '-fno-threadsafe-statics', '-fno-pl
 
 recorder_sources = files(
   'recorder/captures.cpp', 'recorder/communicators.cpp', 'recorder/failures.cpp', 'recorder/graph_entries.cpp',
-  'recorder/graphs.cpp', 'recorder/kernels.cpp', 'recorder/leftovers.cpp', 'recorder/log.cpp',
-  'recorder/native_stack.cpp', 'recorder/opening.cpp', 'recorder/record_file.cpp', 'recorder/sites.cpp',
-  'recorder/store.cpp', 'recorder/streams.cpp', 'recorder/submission.cpp', 'recorder/thread.cpp',
+  'recorder/graphs.cpp', 'recorder/kernels.cpp', 'recorder/leftovers.cpp', 'recorder/log.cpp', 'recorder/modules.cpp',
+  'recorder/native_stack.cpp', 'recorder/no_fork.cpp', 'recorder/opening.cpp', 'recorder/record_file.cpp',
+  'recorder/sites.cpp', 'recorder/store.cpp', 'recorder/streams.cpp', 'recorder/submission.cpp', 'recorder/thread.cpp',
 )
 
 shim_sources = recorder_sources + files(
@@ -34,5 +34,6 @@ shim_deps = [record_dep, python_walker_dep, dependency('threads'), cpp.find_libr
 # It must never be unloaded, bring no C++ library into the host, and bind nothing lazily in a signal-blocked clone.
 shim_link_args = [
   '-static-libstdc++', '-static-libgcc', '-Wl,--exclude-libs,ALL', '-Wl,-Bsymbolic', '-Wl,-z,now', '-Wl,-z,nodelete',
+  '-Wl,--wrap=_Unwind_Find_FDE,--wrap=dl_iterate_phdr',
   '-Wl,--gc-sections', '-Wl,--version-script=' + generated[1].full_path(),
 ]

@@ -8,8 +8,10 @@
 #include <cstring>
 
 #include "hooks/gpu.hpp"
+#include "hooks/library.hpp"
 #include "hooks/start_failures.hpp"
 #include "record/shared.hpp"
+#include "recorder/unnoticed.hpp"
 
 namespace cuhang::hooks {
 namespace {
@@ -33,6 +35,7 @@ const DriverSymbol* symbol_at(void* address) {
 
 // Threads that race here store the same values.
 [[gnu::noinline]] bool look_for_driver() {
+  const recorder::Unnoticed unnoticed;
   // RTLD_NEXT cannot see a driver that a plug-in loaded for itself. The handle is kept: the wrappers point into it.
   void* driver = dlopen("libcuda.so.1", RTLD_NOLOAD | RTLD_LAZY);
   if (driver == nullptr && find_symbol(RTLD_NEXT, "cuInit") != nullptr) driver = RTLD_NEXT;
@@ -50,6 +53,14 @@ const DriverSymbol* symbol_at(void* address) {
   }
   dlerror();  // Triton takes an error left here for its own.
   return driver != nullptr;
+}
+
+// A plug-in may have functions of the driver's names, which load the driver when they are called.
+[[gnu::noinline]] void* find_stub(std::size_t index) {
+  const recorder::Unnoticed unnoticed;
+  void* stub = find_anywhere(driver_symbols()[index].name);
+  dlerror();
+  return stub;
 }
 
 }  // namespace
@@ -75,7 +86,10 @@ void report_to_run() {
   close(list);
 }
 
-void* next_in_line(std::size_t index) { return bind_driver() ? record::load(driver_targets()[index].next) : nullptr; }
+void* next_in_line(std::size_t index) {
+  void* next = bind_driver() ? record::load(driver_targets()[index].next) : nullptr;
+  return next != nullptr ? next : find_stub(index);
+}
 
 const DriverSymbol* find_driver_symbol(const char* name) { return find_named(driver_symbols(), name); }
 

@@ -26,7 +26,7 @@ std::string_view call_types();
 // Returns false while the program has not loaded a driver. It never loads one.
 bool bind_driver();
 
-// Null without a driver that has the function.
+// Null if nothing that is loaded has the function.
 void* next_in_line(std::size_t index);
 
 // Whether what a look-up found is the function that the target's wrapper ends up in.

@@ -9,6 +9,8 @@
 
 #include "hooks/loader.hpp"
 #include "recorder/heap.hpp"
+#include "recorder/modules.hpp"
+#include "recorder/unnoticed.hpp"
 
 namespace cuhang::hooks {
 namespace {
@@ -35,7 +37,7 @@ bool find_module(Module& found, Wanted wanted) {
   const auto call = [](dl_phdr_info* module, std::size_t, void* closure) -> int {
     return (*static_cast<decltype(visit)*>(closure))(*module);
   };
-  return dl_iterate_phdr(call, &visit) != 0;
+  return recorder::for_each_module(call, &visit) != 0;
 }
 
 // In the order of loading.
@@ -63,15 +65,27 @@ bool belongs_to_library(const void* function, const char* mark) {
   return find_module_at(module, function) && module.begin <= marked && marked < module.end;
 }
 
-}  // namespace
-
-void* find_beside(const void* address, const char* name) {
-  Module module;
-  void* handle = find_module_at(module, address) ? dlopen(module.name.data(), RTLD_NOLOAD | RTLD_LAZY) : nullptr;
+void* find_in(const Module& module, const char* name) {
+  void* handle = dlopen(module.name.data(), RTLD_NOLOAD | RTLD_LAZY);
   if (handle == nullptr) return nullptr;
   void* found = find_symbol(handle, name);
   dlclose(handle);
   return is_in_cuhang(found) ? nullptr : found;
+}
+
+}  // namespace
+
+void* find_beside(const void* address, const char* name) {
+  Module module;
+  return find_module_at(module, address) ? find_in(module, name) : nullptr;
+}
+
+void* find_anywhere(const char* name) {
+  Module module;
+  void* found = nullptr;
+  for (std::size_t number = 0; found == nullptr && find_module_number(module, number); ++number)
+    found = find_in(module, name);
+  return found;
 }
 
 bool is_in_cuhang(const void* address) {
@@ -151,6 +165,7 @@ void Library::bind_globally(const char* name, const void* found) {
 }
 
 void* Library::bind(std::size_t index, const void* caller) {
+  const recorder::Unnoticed unnoticed;
   const char* name = names_[index];
   void* target = find(RTLD_NEXT, name);
   if (target != nullptr) {

@@ -75,6 +75,9 @@ std::span<const LibrarySymbol> library_symbols();
 // What dlsym finds in the module at that address and in those that it depends on.
 void* find_beside(const void* address, const char* name);
 
+// The same for the first module that has it.
+void* find_anywhere(const char* name);
+
 bool is_in_cuhang(const void* address);
 
 }  // namespace cuhang::hooks

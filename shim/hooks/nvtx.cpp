@@ -7,6 +7,7 @@
 #include "hooks/core_dump.hpp"
 #include "hooks/loader.hpp"
 #include "hooks/session.hpp"
+#include "recorder/no_fork.hpp"
 
 namespace cuhang::hooks {
 namespace {
@@ -72,6 +73,7 @@ const char* register_string(const void* domain, const char* text) {
   if (domain == &hidden_domain || text == nullptr) return nullptr;
   const std::size_t length = strnlen(text, recorder::Thread::longest_label);
   const std::uint64_t key = recorder::hash_into(1, std::as_bytes(std::span(text, length))) | 1;
+  const recorder::NoFork no_fork;
   if (const char* known = kept.value.find(key)) return known;
   if (bytes.fetch_add(length + 64) > most_bytes) return "?";
   const char* copy = strndup(text, length);

@@ -2,7 +2,6 @@
 
 #include <pthread.h>
 
-#include <cerrno>
 #include <climits>
 #include <cstdio>
 
@@ -16,6 +15,7 @@
 #include "recorder/log.hpp"
 #include "recorder/opening.hpp"
 #include "recorder/record_file.hpp"
+#include "recorder/unnoticed.hpp"
 #include "watchdog/watchdog.hpp"
 
 namespace cuhang::hooks {
@@ -48,6 +48,7 @@ void part_with_thread(void* thread) {
 
 // CUDA cannot be used again in the child of a process that has started it. Any other child gets a record of its own.
 void let_go_in_child() {
+  const recorder::Unnoticed unnoticed;
   file.abandon();
   known_thread = nullptr;
   session = nullptr;
@@ -59,7 +60,18 @@ void count_fork() {
   if (session != nullptr && driver_started) record::add(session->recorder.record.header.counts.forks, 1);
 }
 
+// A child made without the fork handlers still sees its parent's session.
+bool has_own_session() { return session != nullptr && session->recorder.record.header.pid == getpid(); }
+
+// A library's constructor can call CUDA before cuhang's has run.
+void note_origin() {
+  if (origin.directory[0] != '\0') return;
+  if (fstat(STDERR_FILENO, &origin.standard_error) != 0) recorder::note_absent_stderr();
+  if (getcwd(origin.directory.data(), origin.directory.size()) == nullptr) origin.directory = {'.'};
+}
+
 bool start() {
+  note_origin();
   static bool registered = false;  // A forked child inherits both.
   if (!registered && (pthread_key_create(&thread_key, part_with_thread) != 0 ||
                       pthread_atfork(nullptr, count_fork, let_go_in_child) != 0)) {
@@ -80,28 +92,27 @@ bool start() {
 // Registered after the driver's own exit handler, so that it runs before that one frees the markers.
 void stop_using_driver() {
   set_forked(false);
-  if (session == nullptr) return;
+  if (!has_own_session()) return;
+  const recorder::Unnoticed unnoticed;
   await_late_fault();
   session->watchdog.stop_probing();
   session->recorder.gates.close(gate::markers);
 }
 
-void note_origin() {
-  fstat(STDERR_FILENO, &origin.standard_error);
-  if (getcwd(origin.directory.data(), origin.directory.size()) == nullptr) origin.directory = {'.'};
-}
-
 [[gnu::destructor]] void finish() {
+  const recorder::Unnoticed unnoticed;
   tell_if_runtime_gave_up();
   report_signal_in_hand();
-  // A child made without the fork handlers still sees its parent's session.
-  if (session == nullptr || session->recorder.record.header.pid != getpid()) return;
+  // Nothing would remove a record that a later destructor began.
+  if (State expected = State::unstarted; state.compare_exchange_strong(expected, State::off)) return;
+  if (!has_own_session()) return;
   remove_core_trigger();
   session->watchdog.finish();
   if (!recorder::leave_record_to_peers(session->recorder.record)) file.remove();
 }
 
 [[gnu::constructor]] void begin() {
+  const recorder::Unnoticed unnoticed;
   note_origin();
   origin.is_compiler = is_compiler_process();
   if (origin.is_compiler && meet_thread() != nullptr) watch_compiler(session->recorder.record, file, finish);
@@ -111,7 +122,7 @@ void note_origin() {
 
 recorder::Thread* meet_thread() {
   if (state.load() == State::off) return nullptr;
-  const int saved_errno = errno;
+  const recorder::Unnoticed unnoticed;
   if (State expected = State::unstarted; state.compare_exchange_strong(expected, State::starting)) {
     state = start() ? State::running : State::off;
   }
@@ -120,23 +131,25 @@ recorder::Thread* meet_thread() {
   if (state == State::running && (known_thread = recorder::make<recorder::Thread>(session->recorder)) != nullptr) {
     pthread_setspecific(thread_key, known_thread);
   }
-  errno = saved_errno;
   return known_thread;
 }
 
 recorder::Recorder* running_recorder() { return state == State::running ? &session->recorder : nullptr; }
 
 void adopt_log_level() {
+  const recorder::Unnoticed unnoticed;
   if (state == State::unstarted) recorder::read_settings(origin);
 }
 
 void note_driver_starting() {
   static constinit std::atomic<pid_t> noted_in{0};
+  const recorder::Unnoticed unnoticed;
   if (session != nullptr && noted_in.exchange(getpid()) != getpid()) arm_core_dump(session->recorder.record, file);
 }
 
 void note_driver_started() {
   if (session == nullptr || driver_started.exchange(true)) return;
+  const recorder::Unnoticed unnoticed;
   report_to_run();
   describe_driver(session->recorder.record);
   // A newer driver may have a way to begin a capture that the table does not know.

@@ -3,6 +3,7 @@
 #include <span>
 
 #include "record/errors.hpp"
+#include "recorder/unnoticed.hpp"
 
 namespace cuhang::recorder {
 
@@ -34,6 +35,7 @@ void Failures::add(const record::Failure& failure, std::size_t room) {
 }
 
 void Failures::wait_until_reported() const {
+  const Unnoticed unnoticed;
   const record::Header& header = record_.header;
   const auto reported = [&] {
     return record::load(header.requests.failures_handled) >= record::load(header.failures_used);

@@ -6,13 +6,23 @@
 #include <new>
 #include <utility>
 
+extern "C" [[gnu::weak]] void __lsan_ignore_object(const void* object);
+
 namespace cuhang::recorder {
+
+// A forked child can no longer reach it, and must not fail its own leak check for that.
+inline void* exempt_from_leak_check(void* memory) {
+#ifndef __SANITIZE_ADDRESS__
+  if (__lsan_ignore_object != nullptr && memory != nullptr) __lsan_ignore_object(memory);
+#endif
+  return memory;
+}
 
 template <class T, class... Arguments>
 T* make(Arguments&&... arguments) {
   void* memory = nullptr;
   if (posix_memalign(&memory, std::max(alignof(T), sizeof(void*)), sizeof(T)) != 0) return nullptr;
-  return new (memory) T(std::forward<Arguments>(arguments)...);
+  return new (exempt_from_leak_check(memory)) T(std::forward<Arguments>(arguments)...);
 }
 
 template <class T>
@@ -33,7 +43,7 @@ union Immortal {
 // Pages that are never touched cost nothing.
 template <class T>
 T* make_zeroed(std::size_t count) {
-  return static_cast<T*>(std::calloc(count, sizeof(T)));
+  return static_cast<T*>(exempt_from_leak_check(std::calloc(count, sizeof(T))));
 }
 
 }  // namespace cuhang::recorder

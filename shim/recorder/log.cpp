@@ -1,5 +1,6 @@
 #include "recorder/log.hpp"
 
+#include <fcntl.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -8,10 +9,16 @@
 #include <cstdarg>
 #include <cstdio>
 
+#include "recorder/unnoticed.hpp"
+
 namespace cuhang::recorder {
 namespace {
 
 LogLevel threshold = LogLevel::warn;
+bool began_without_stderr = false;
+
+// In a process that began without one, or if it closes on exec, descriptor 2 is a file that the program has opened.
+bool has_stderr() { return !began_without_stderr && fcntl(STDERR_FILENO, F_GETFD) == 0; }
 
 void write_without_sigpipe(const char* text, std::size_t size) {
   sigset_t pipe_signal;
@@ -30,8 +37,11 @@ void write_without_sigpipe(const char* text, std::size_t size) {
 
 void set_log_level(LogLevel level) { threshold = level; }
 
+void note_absent_stderr() { began_without_stderr = true; }
+
 void log(LogLevel level, const char* format, ...) {
-  if (level < threshold) return;
+  const Unnoticed unnoticed;
+  if (level < threshold || !has_stderr()) return;
   std::array<char, 1024> line{"cuhang: "};
   constexpr std::size_t start = sizeof "cuhang: " - 1;
   va_list arguments;

@@ -8,6 +8,7 @@ namespace cuhang::recorder {
 using record::LogLevel;
 
 void set_log_level(LogLevel level);
+void note_absent_stderr();
 
 [[gnu::format(printf, 2, 3)]] void log(LogLevel level, const char* format, ...);
 

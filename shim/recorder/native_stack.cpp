@@ -4,10 +4,12 @@
 #include <unwind.h>
 
 #include <algorithm>
+#include <cerrno>
 #include <climits>
 #include <cstring>
 
 #include "record/code_address.hpp"
+#include "recorder/modules.hpp"
 
 namespace cuhang::recorder {
 namespace {
@@ -23,6 +25,18 @@ constexpr int return_address = 30;
 
 using Word = std::uintptr_t;
 using Witness = NativeStack::Witness;
+
+// What the unwinder is doing on this thread, for the two functions at the end of this file.
+struct Unwinding {
+  Word sought = 0;          // The address whose unwind table it is looking for.
+  void** escape = nullptr;  // Where the walk ends if it cannot go on.
+};
+constinit thread_local Unwinding unwinding __attribute__((tls_model("initial-exec")));
+
+// The kernel reads the new mask before it finds fault with the first argument.
+bool is_readable(Word address) {
+  return syscall(SYS_rt_sigprocmask, -1, address, nullptr, sizeof(std::uint64_t)) != 0 && errno != EFAULT;
+}
 
 struct Walk {
   NativeStack& stack;
@@ -46,6 +60,9 @@ _Unwind_Reason_Code visit(_Unwind_Context* context, void* argument) {
   const Word address = _Unwind_GetIP(context);
   if (stack.depth == 0 && bottom <= walk.base) return _URC_NO_REASON;
   if (address == 0 || bottom <= walk.previous_bottom) return _URC_END_OF_STACK;
+  // A function that has moved to a coroutine's stack has tables that lead past the top of it.
+  constexpr Word page = 4096;
+  if (bottom % page == 0 && !is_readable(bottom)) return _URC_END_OF_STACK;
 
   // A frame that its frame pointer points into may vary in size, and then a stale return address could deceive.
   if (walk.frame_pointer.value >= walk.previous_bottom && walk.frame_pointer.value < bottom && stack.depth != 0) {
@@ -133,14 +150,20 @@ void unwind(NativeStack& stack, const void* base) {
   stack.depth = stack.witness_count = 0;
   stack.witnessed = true;
   Walk walk{stack, reinterpret_cast<Word>(base)};
-  _Unwind_Backtrace(visit, &walk);
+  std::array<void*, 5> escape{};
+  unwinding.escape = escape.data();
+  if (__builtin_setjmp(escape.data()) == 0) _Unwind_Backtrace(visit, &walk);
+  unwinding.escape = nullptr;
 }
 
 // In chunks from the outermost frame inwards, so that stacks share the part that they have in common.
 Ref intern(Store& store, const NativeStack& stack) {
   constexpr std::size_t chunk = 8;
   Placement placement{store, stack};
-  dl_iterate_phdr(place_in_module, &placement);
+  for (std::size_t i = 0; i < stack.depth && placement.complete; ++i) {
+    if (placement.modules[i] == 0 && !placement.ours[i])
+      for_module_at(stack.returns[i] - 1, place_in_module, &placement);
+  }
   if (!placement.complete) return 0;
   std::size_t depth = 0;
   for (std::size_t i = 0; i < stack.depth; ++i) {
@@ -157,6 +180,24 @@ Ref intern(Store& store, const NativeStack& stack) {
     if (links[0] == 0) break;
   }
   return links[0];
+}
+
+// The linker sends the unwinder's calls through these two.
+extern "C" const void* __real__Unwind_Find_FDE(Word address, void* bases);
+
+// Where there is no table, the unwinder reads the code to see whether it returns from a signal. Above a coroutine's
+// first function the return address may be any number.
+extern "C" [[gnu::used]] const void* __wrap__Unwind_Find_FDE(Word address, void* bases) {
+  unwinding.sought = address;
+  const void* table = __real__Unwind_Find_FDE(address, bases);
+  unwinding.sought = 0;
+  if (table == nullptr && unwinding.escape != nullptr && !(is_readable(address) && is_readable(address + 8)))
+    __builtin_longjmp(unwinding.escape, 1);
+  return table;
+}
+
+extern "C" [[gnu::used]] int __wrap_dl_iterate_phdr(VisitModule visit, void* argument) {
+  return unwinding.sought != 0 ? for_module_at(unwinding.sought, visit, argument) : for_each_module(visit, argument);
 }
 
 }  // namespace cuhang::recorder

@@ -2,6 +2,8 @@
 
 #include <cstring>
 
+#include "recorder/unnoticed.hpp"
+
 namespace cuhang::recorder {
 namespace {
 
@@ -69,6 +71,7 @@ Site Sites::current() {
 }
 
 [[gnu::noinline]] Ref Sites::learn(std::uint64_t key, const std::byte* base) {
+  const Unnoticed unnoticed;
   unwind(scratch_, base);
   const Ref stack = intern(store_, scratch_);
   if (stack == 0 || !scratch_.witnessed || !make_room(scratch_.witness_count)) return stack;

@@ -6,6 +6,7 @@
 #include <atomic>
 
 #include "record/clock.hpp"
+#include "recorder/unnoticed.hpp"
 
 namespace cuhang::recorder {
 
@@ -14,7 +15,7 @@ class Backoff {
  public:
   void pause() {
     if (++rounds_ > 400) {
-      record::pause_for(50 * record::microsecond);
+      sleep();
     } else if (rounds_ > 300) {
       sched_yield();
     } else {
@@ -27,6 +28,11 @@ class Backoff {
   }
 
  private:
+  [[gnu::noinline]] static void sleep() {
+    const Unnoticed unnoticed;
+    record::pause_for(50 * record::microsecond);
+  }
+
   unsigned rounds_ = 0;
 };
 

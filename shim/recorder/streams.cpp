@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "recorder/unnoticed.hpp"
+
 namespace cuhang::recorder {
 namespace {
 
@@ -26,6 +28,7 @@ Context* Streams::context(gpu::Handle handle) {
 // Creating a marker waits for every other thread to leave the driver, and one of them may be waiting for the work that
 // this thread is about to queue. So all are created now, while the context has no work that anyone could wait for.
 [[gnu::noinline]] Context* Streams::adopt_context(gpu::Handle handle) {
+  const Unnoticed unnoticed;
   const Locked locked(contexts_lock_);
   if (Context* known = known_context(handle)) return known;
   Context* context = std::ranges::find(contexts_, nullptr, &Context::handle);

@@ -120,7 +120,7 @@ Submission::Submission(Thread& thread, Stream& stream, record::Call& call, Manne
     return;
   thread.leave_gates();
   if (record::load(stream.closing)) wait_for_closing(stream);
-  if (may_wait()) keep_markers_out(alone);
+  if (may_wait()) thread.reserved = {&stream, node_}, keep_markers_out(alone);
   // Only a start marker shows that a first launch has not begun, as happens when loading it waits for another kernel.
   if (manner_ == Manner::may_load && node_ != nullptr && stream.context->start_markers &&
       marker_of(*node_) != nullptr) {
@@ -184,6 +184,7 @@ gpu::Handle Submission::marker_of(const Node& node) const {
 
 record::Position Submission::commit(record::Action action, const Details& details) {
   Recorder& recorder = thread_.recorder;
+  if (may_wait()) thread_.reserved = {};
   thread_.leave_gates();
   const bool needs_end =
       node_ != nullptr && !in_run_ && !starts_ && manner_ != Manner::instant && manner_ != Manner::completes;
@@ -260,6 +261,7 @@ void Submission::mark_end(std::uint64_t sequence) {
 }
 
 void Submission::abandon() {
+  thread_.reserved = {};
   thread_.leave_gates();
   if (node_ != nullptr) thread_.recorder.pool.give(*node_);
   const Locked locked(stream_.lock);

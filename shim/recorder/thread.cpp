@@ -20,6 +20,7 @@ Thread::Thread(Recorder& owner)
       sites(owner.store, owner.python) {}
 
 Thread::~Thread() {
+  withdraw_reservation();
   recorder.streams.destroy_default_streams(id);
   const auto erase = [](record::Call& call) {
     const record::Rewrite rewrite(call.version);
@@ -67,7 +68,18 @@ void Thread::end_call(record::Call& call, int result, bool is_query) {
   }
 }
 
+void Thread::withdraw_reservation() {
+  const auto [stream, node] = std::exchange(reserved, {});
+  if (stream == nullptr) return;
+  if (node != nullptr) recorder.pool.give(*node);
+  const Locked locked(stream->lock);
+  if (stream->waiters == 0) return;  // Its slot has gone to another stream.
+  record::store(stream->waiters, stream->waiters - 1);
+  --stream->submitting;
+}
+
 [[gnu::noinline]] void Thread::abandon_call() {
+  withdraw_reservation();
   gates.release();
   record::store(slot_->inner.invocation.type, 0);
   end_call(slot_->calls[slot_->next_call], -1, false);

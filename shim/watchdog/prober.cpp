@@ -1,6 +1,11 @@
 #include "watchdog/prober.hpp"
 
+#include <sys/stat.h>
+
 #include <algorithm>
+#include <cerrno>
+#include <csignal>
+#include <cstdlib>
 
 #include "record/errors.hpp"
 #include "record/pace.hpp"
@@ -20,11 +25,27 @@ constexpr unsigned lane = 0;
 // When the GPU keeps up, the answer lies among the newest few, and the launching thread is not kept from its list.
 constexpr std::size_t first_glance = 16;
 
+// A process ends with its last thread, and cuhang's two must not count. A main thread that has ended stays listed, but
+// has no working folder.
+void exit_if_program_has_no_thread() {
+  constexpr nlink_t links_without_threads = 2;
+  char byte = 0;
+  struct stat threads {};
+  if (readlink("/proc/self/cwd", &byte, 1) >= 0 || errno != ENOENT || stat("/proc/self/task", &threads) != 0 ||
+      threads.st_nlink != links_without_threads + 3)
+    return;
+  const sigset_t none{};
+  pthread_sigmask(SIG_SETMASK, &none, nullptr);
+  std::exit(0);
+}
+
 }  // namespace
 
 void Prober::run() {
   for (std::uint32_t heard = 0;;) {
+    const std::uint32_t before = heard;
     heard = recorder_.prober_bell.wait(heard, record::tick(recorder_.record.settings.timeout));
+    if (heard == before) exit_if_program_has_no_thread();
     if (recorder_.gates.enter(gate::queries, lane)) {
       look_at_all();
       recorder_.gates.leave(gate::queries, lane);

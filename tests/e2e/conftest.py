@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-pytest.register_assert_rewrite("dumps", "jobs")
+pytest.register_assert_rewrite("dumps", "jobs", "twins")
 
 from dumps import ROOT  # noqa: E402
 from jobs import Lab  # noqa: E402

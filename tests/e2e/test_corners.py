@@ -44,7 +44,7 @@ def test_kill_does_not_wait_for_a_full_stderr(lab):
 
 def test_programs_own_tracer_is_given_back(lab):
     job = lab.watched("corners", "own_tracer", SHOW_TRACER=1)
-    job.until(lambda: len(job.stdout.split()) == 3, "third change of tracer")
-    own, borrowed, given_back = job.stdout.split()
-    assert (own, given_back) == ("1", "1")
+    job.until(lambda: len(job.stdout.split()) == 2, "second change of tracer")
+    borrowed, given_back = job.stdout.split()
+    assert given_back == "1"
     assert int(borrowed) > 1

@@ -1,0 +1,183 @@
+// Programs that look at, or change, what a guest in their process relies on: habits SCENARIO.
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/time.h>
+#include <sys/wait.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <climits>
+#include <csignal>
+#include <cstring>
+
+#include "../scenario.hpp"
+#include "work.hpp"
+
+namespace {
+
+void go_through_a_stall() {
+  std::thread releaser([] { await_test(), work_release(); });
+  work_wait();
+  releaser.join();
+  await_test();
+}
+
+constexpr int last_reused = 40;
+
+int count_untouched(int first) {
+  int untouched = 0;
+  for (int descriptor = first; descriptor <= last_reused; ++descriptor) {
+    struct stat file {};
+    untouched += fstat(descriptor, &file) == 0 && file.st_size == 0 ? 1 : 0;
+  }
+  return untouched;
+}
+
+void reuse_descriptors(int first, int flags) {
+  for (int descriptor = first; descriptor < 1024; ++descriptor) close(descriptor);
+  for (int descriptor = first; descriptor <= last_reused; ++descriptor)
+    expect(open("data", O_RDWR | O_CREAT | flags, 0600) == descriptor);
+}
+
+// The child's call makes cuhang speak from inside the process, as the stall does from outside.
+void stall_with_reused_descriptors(int first) {
+  go_through_a_stall();
+  if (fork() == 0) cuInit(0), cuCtxSynchronize(), _exit(count_untouched(first));
+  int status = 0;
+  wait(&status);
+  std::printf("%d %d\n", WEXITSTATUS(status), count_untouched(first));
+}
+
+void close_all() { work_count(1), reuse_descriptors(3, 0), stall_with_reused_descriptors(3); }
+void close_stderr_too() { work_count(1), reuse_descriptors(2, O_CLOEXEC), stall_with_reused_descriptors(2); }
+void start_without_stderr() { reuse_descriptors(2, 0), stall_with_reused_descriptors(2); }
+
+// As a container's first process does.
+void reap_orphans() {
+  static volatile sig_atomic_t signals = 0;
+  prctl(PR_SET_CHILD_SUBREAPER, 1);
+  std::signal(SIGCHLD, [](int) { signals = signals + 1; });
+  go_through_a_stall();
+  std::printf("%d %d\n", signals, waitpid(-1, nullptr, WNOHANG));
+}
+
+// A signal to the process goes to any thread that does not block it.
+void take_signals_by_waiting() {
+  sigset_t all{};
+  sigset_t mask{};
+  work_count(1);
+  pthread_sigmask(SIG_BLOCK, nullptr, &mask);
+  int handled = 0;
+  for (int number = 1; number < NSIG; ++number) {
+    struct sigaction action {};
+    handled += sigaction(number, nullptr, &action) == 0 && action.sa_handler != SIG_DFL ? 1 : 0;
+  }
+  stack_t spare{};
+  sigaltstack(nullptr, &spare);
+  std::printf("%d %d %d\n", sigisemptyset(&mask), handled, spare.ss_flags);
+  sigfillset(&all);
+  pthread_sigmask(SIG_BLOCK, &all, nullptr);
+  go_through_a_stall();
+  kill(getpid(), SIGTERM);
+  sleep_ms(50);
+  std::printf("%d\n", sigwaitinfo(&all, nullptr));
+}
+
+void drop_privileges() {
+  constexpr int nobody = 65534;
+  work_count(1);
+  expect(chmod(".", 0777) == 0 && setgid(nobody) == 0 && setuid(nobody) == 0);
+  go_through_a_stall();
+}
+
+// Threads may be started, and processes may not.
+void forbid_processes() {
+  sock_filter rules[] = {BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr)),
+                         BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_clone, 0, 3),
+                         BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, args)),
+                         BPF_JUMP(BPF_JMP | BPF_JSET | BPF_K, CLONE_THREAD, 1, 0),
+                         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
+                         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)};
+  const sock_fprog filter{std::size(rules), rules};
+  expect(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 && prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) == 0);
+  go_through_a_stall();
+}
+
+template <class Step>
+void tell_errno_after(const char* name, Step step) {
+  errno = EDOM;
+  step();
+  std::printf("%s %d\n", name, errno);
+}
+
+// A failed launch waits for its report, here under a hail of signals.
+void watch_errno() {
+  std::printf("start %d\n", errno);
+  tell_errno_after("first call", [] { use_device(); });
+  tell_errno_after("first launch", [] { work_count(1); });
+  CUfunction step = load_kernel("add", "other");
+  std::signal(SIGALRM, [](int) {});
+  const itimerval often{{0, 1000}, {0, 1000}};
+  setitimer(ITIMER_REAL, &often, nullptr);
+  tell_errno_after("failure", [&] { cuLaunchKernel(step, 1, 1, 1, 4096, 1, 1, 0, nullptr, nullptr, nullptr); });
+}
+
+void* count_and_tell(void* /*unused*/) {
+  static int sum = 0;
+  sum = work_count(5);
+  return &sum;
+}
+
+// The least that Python allows.
+void small_stack() {
+  pthread_attr_t attributes;
+  pthread_t thread{};
+  void* sum = nullptr;
+  pthread_attr_init(&attributes);
+  pthread_attr_setstacksize(&attributes, std::max<long>(32 * 1024, PTHREAD_STACK_MIN));
+  expect(pthread_create(&thread, &attributes, count_and_tell, nullptr) == 0 && pthread_join(thread, &sum) == 0);
+  std::printf("%d\n", *static_cast<int*>(sum));
+}
+
+// A coroutine library need not leave anything that can be unwound above the function that it starts.
+void home_made_fiber() {
+  constexpr std::size_t size = 1 << 18;
+  auto* stack = static_cast<char*>(mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+  void (*body)() = [] { std::printf("%d\n", work_count(5)), std::exit(0); };
+  std::memset(stack, 0x11, size);
+#ifdef __x86_64__
+  asm volatile("lea -8(%0), %%rsp; jmp *%1" : : "r"(stack + size), "r"(body) : "memory");
+#else
+  asm volatile("mov sp, %0; mov x16, %1; mov x30, #0x1110; br x16" : : "r"(stack + size), "r"(body) : "x16", "memory");
+#endif
+}
+
+void use_hooked_calls() {
+  char name[16];
+  std::printf("%d\n", work_count(20));
+  expect(dlsym(dlopen("libcuda.so.1", RTLD_NOW), "cuMemAlloc_v2") != nullptr && prctl(PR_GET_NAME, name) == 0);
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  expect(argc == 2);
+  choose<Scenario>(argv[1], {{"close_all", close_all},
+                             {"close_stderr_too", close_stderr_too},
+                             {"start_without_stderr", start_without_stderr},
+                             {"reap_orphans", reap_orphans},
+                             {"take_signals_by_waiting", take_signals_by_waiting},
+                             {"drop_privileges", drop_privileges},
+                             {"forbid_processes", forbid_processes},
+                             {"watch_errno", watch_errno},
+                             {"small_stack", small_stack},
+                             {"home_made_fiber", home_made_fiber},
+                             {"use_hooked_calls", use_hooked_calls}})();
+  say("done");
+}
