@@ -12,10 +12,13 @@ python = find_program('python3')
 root_includes = include_directories('shim', 'tools')
 add_project_arguments('-DCUHANG_VERSION="@0@"'.format(meson.project_version()), '-Wno-missing-field-initializers', language: 'cpp')
 
+# Most of a file's compile time goes on headers and templates that its neighbours use too.
+folder_options = get_option('whole_folders') ? ['unity=on', 'unity_size=1000'] : []
+
 subdir('shim')
 subdir('tools')
 
-tool = executable('cuhang', dependencies: cli_dep, link_args: '-Wl,--gc-sections', install: true)
+tool = executable('cuhang', dependencies: cli_dep, link_args: '-Wl,--gc-sections', override_options: folder_options, install: true)
 
 # The library carries the executable, so that it is enough by itself.
 embedded = custom_target(input: tool, output: 'cuhang.embedded', command: [find_program('strip'), '-o', '@OUTPUT@', '@INPUT@'])
@@ -26,7 +29,11 @@ embedding = custom_target(
 )
 
 # Assembly stays out of link-time optimisation, which cannot see the symbols in it.
-assembly = static_library('assembly', embedding, 'shim/hooks/dlsym_entry.cpp', pic: true)
+assembly = static_library(
+  'assembly', embedding, 'shim/hooks/dlsym_entry.cpp',
+  pic: true,
+  override_options: ['b_sanitize=none'],
+)
 
 library = shared_library(
   'cuhang', shim_sources,

@@ -39,5 +39,6 @@ native_test = executable(
     '-DOBJCOPY="@0@"'.format(find_program('objcopy').full_path()),
   ],
   dependencies: [gtest_dep, native_dep],
+  override_options: folder_options + 'optimization=0',
 )
 test('native', native_test, depends: [native_subject, native_plugins], timeout: 120)

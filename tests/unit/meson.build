@@ -8,6 +8,6 @@ unit_test = executable(
   unit_sources, '../../shim/recorder/store.cpp',
   cpp_args: '-DSTORED_DUMPS="@0@"'.format(meson.current_source_dir() / 'dumps'),
   dependencies: [gtest_dep, dependency('nlohmann_json'), doctor_dep, redact_dep, fat_binary_dep],
-  override_options: ['optimization=0'],
+  override_options: folder_options + 'optimization=0',
 )
 test('unit', unit_test, timeout: 300, suite: 'unit')

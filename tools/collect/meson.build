@@ -11,5 +11,5 @@ collect_sources = files(
 collect_parts = [dump_dep, native_dep, collect_python_dep, record_dep]
 collect_dep = declare_dependency(
   dependencies: collect_parts,
-  link_with: static_library('collect', collect_sources, gpu_sources, dependencies: collect_parts),
+  link_with: static_library('collect', collect_sources, gpu_sources, dependencies: collect_parts, override_options: folder_options),
 )

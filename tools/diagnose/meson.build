@@ -6,5 +6,5 @@ diagnose_sources = files(
 subdir('job')
 diagnose_dep = declare_dependency(
   dependencies: dump_dep,
-  link_with: static_library('diagnose', diagnose_sources, job_sources, dependencies: dump_dep),
+  link_with: static_library('diagnose', diagnose_sources, job_sources, dependencies: dump_dep, override_options: folder_options),
 )

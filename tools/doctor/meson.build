@@ -4,5 +4,6 @@ doctor_dep = declare_dependency(
   link_with: static_library(
     'doctor', 'cuda.cpp', 'installation.cpp', 'needs.cpp', 'program.cpp', 'steps.cpp', 'trial.cpp',
     dependencies: doctor_parts,
+    override_options: folder_options,
   ),
 )

@@ -8,5 +8,6 @@ dump_dep = declare_dependency(
     'dump', dump_sources,
     include_directories: root_includes,
     dependencies: [fmt_dep, dependency('nlohmann_json')],
+    override_options: folder_options,
   ),
 )

@@ -10,5 +10,6 @@ redact_dep = declare_dependency(
   link_with: static_library(
     'redact', 'aliases.cpp', 'allow_list.cpp', 'code.cpp', 'redact.cpp', 'shapes.cpp',
     dependencies: redact_parts,
+    override_options: folder_options,
   ),
 )

@@ -24,6 +24,7 @@ native_lib = static_library(
   elfutils_repair,
   'cpu_@0@.cpp'.format(host_machine.cpu_family()),
   include_directories: root_includes,
+  override_options: folder_options,
 )
 
 native_dep = declare_dependency(

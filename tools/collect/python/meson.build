@@ -8,6 +8,7 @@ collect_python_dep = declare_dependency(
       'threads.cpp',
     ),
     dependencies: collect_python_deps,
+    override_options: folder_options,
   ),
   dependencies: collect_python_deps,
 )
