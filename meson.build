@@ -14,6 +14,8 @@ add_project_arguments('-DCUHANG_VERSION="@0@"'.format(meson.project_version()), 
 
 # Most of a file's compile time goes on headers and templates that its neighbours use too.
 folder_options = get_option('whole_folders') ? ['unity=on', 'unity_size=1000'] : []
+# A wheel has no folder for libraries, headers or manuals. What it holds as data lands in the prefix itself.
+wheel = get_option('wheel')
 
 subdir('shim')
 subdir('tools')
@@ -44,7 +46,10 @@ library = shared_library(
   dependencies: shim_deps,
   gnu_symbol_visibility: 'hidden',
   install: true,
+  install_dir: wheel ? get_option('datadir') / 'lib' : get_option('libdir'),
 )
+
+subdir('scripts/packaging')
 
 if get_option('tests')
   subdir('tests')

@@ -77,8 +77,12 @@ CUHANG_EXPORT int cuhang_dump() {
   record::Guidance& guidance = record->guidance;
   store(guidance.asking_thread, static_cast<std::int32_t>(syscall(SYS_gettid)));
   const std::uint32_t number = record::add(guidance.dumps_asked, 1);
-  record->header.requests.doorbell.ring();
-  record::wait_until([&] { return load(guidance.dumps_handled) >= number; }, longest_dump, 5 * record::millisecond);
+  record::Doorbell& doorbell = record->header.requests.doorbell;
+  doorbell.ring();
+  // The collector rings as it leaves. It would spend a second on watching a thread that polled.
+  const record::Nanoseconds deadline = record::now() + longest_dump;
+  for (std::uint32_t heard = 0; load(guidance.dumps_handled) < number && record::now() < deadline;)
+    heard = doorbell.wait(heard, 3 * record::second);
   errno = saved_errno;
   return load(guidance.dumps_saved) >= number ? 1 : 0;
 }

@@ -69,11 +69,11 @@ def test_another_threads_short_sections_hide_no_hang(lab):
 
 
 def test_dumps_on_request_are_bounded_and_raise_no_alarm(lab):
-    job = lab.watched("api", "dump_often", CUHANG_TIMEOUT=0, CUHANG_ON_DUMP="echo alarm")
+    job = lab.watched("api", "dump_often", CUHANG_TIMEOUT=0, CUHANG_ON_DUMP="touch alarm")
     assert (job.status(), job.stdout) == (0, "10 saved\n"), job.stderr
     assert {path.stem.rpartition("-")[2] for path in job.dump_files()} == {f"asked{n}" for n in range(3, 11)}
     assert {Dump(path)["verdict"]["kind"] for path in job.dump_files()} == {"healthy"}
-    assert "alarm" not in job.stderr
+    assert not (job.folder / "alarm").exists()
 
 
 def test_a_signal_handler_can_dump_a_stuck_program(lab):

@@ -49,7 +49,9 @@ int spawn(pid_t& child, const std::string& command, const std::string& path, cha
   posix_spawnattr_setsigdefault(&attributes, &signals);
   sigemptyset(&signals);
   posix_spawnattr_setsigmask(&attributes, &signals);
-  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGDEF | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSID);
+  constexpr short flags = POSIX_SPAWN_SETSIGDEF | POSIX_SPAWN_SETSIGMASK;
+  if (posix_spawnattr_setflags(&attributes, flags | POSIX_SPAWN_SETSID) != 0)  // Before glibc 2.26.
+    posix_spawnattr_setflags(&attributes, flags | POSIX_SPAWN_SETPGROUP);
   const int failure =
       posix_spawn(&child, "/bin/sh", &actions, &attributes, const_cast<char**>(words.data()), variables);
   posix_spawnattr_destroy(&attributes);
