@@ -1,6 +1,7 @@
 // Finds the contexts and streams behind the program's handles, and lets go of them when they end.
 #pragma once
 
+#include <algorithm>
 #include <span>
 
 #include "recorder/handle_map.hpp"
@@ -40,7 +41,10 @@ class Streams {
   void end(Context& context);
 
   std::span<Context> contexts() { return std::span(contexts_).first(record::load(contexts_used_)); }
-  std::span<Stream> all() { return std::span(streams_).first(record::load(record_.header.streams_used)); }
+  // The program may have scribbled on the count.
+  std::span<Stream> all() {
+    return std::span(streams_).first(std::min<std::size_t>(record::load(record_.header.streams_used), streams_.size()));
+  }
 
  private:
   Context* adopt_context(gpu::Handle handle);

@@ -1,6 +1,7 @@
 #include "watchdog/occupancy.hpp"
 
 #include <cstring>
+#include <utility>
 
 #include "watchdog/threads.hpp"
 
@@ -8,18 +9,27 @@ namespace cuhang::watchdog {
 
 namespace gpu = recorder::gpu;
 
+bool Occupancy::start() {
+  return start_thread(
+      "cuhang-asker", [](void* self) -> void* { static_cast<Occupancy*>(self)->run(); }, this);
+}
+
 bool Occupancy::ask(recorder::Stream& stream, const recorder::Node& node, std::uint32_t uses) {
   if (asking_.exchange(true)) return false;
   stream_ = &stream;
   node_ = &node;
   uses_ = uses;
-  const auto body = [](void* self) -> void* {
-    static_cast<Occupancy*>(self)->answer();
-    static_cast<Occupancy*>(self)->asking_ = false;
-    return nullptr;
-  };
-  if (!start_thread("cuhang-asker", body, this)) asking_ = false;
+  question_.ring();
   return true;
+}
+
+void Occupancy::run() {
+  for (std::uint32_t answered = 0;;) {
+    const std::uint32_t asked = question_.wait(answered, 3600 * record::second);
+    if (std::exchange(answered, asked) == asked) continue;
+    answer();
+    asking_ = false;
+  }
 }
 
 void Occupancy::answer() {

@@ -13,6 +13,9 @@ class Prober {
  public:
   explicit Prober(recorder::Recorder& recorder) : recorder_(recorder) {}
 
+  // Its thread is started by the watchdog, and its helper's by this.
+  bool start_helper() { return occupancy_.start(); }
+
   [[noreturn]] void run();
 
   // From another thread: returns once the record is up to date, or after a short while.

@@ -73,9 +73,9 @@ bool is_suspect(const Record& record, Nanoseconds now) {
   if (record::may_be_a_rank(record) && now >= load(requests.next_job_look_at) &&
       nothing_has_finished(record, now, record::quiet_time(settings.timeout)))
     return true;
-  if (load(record.crash.signal) != 0) return load(record.crash.reported) == 0;
+  if (record.header.is_compiler && load(record.crash.signal) != 0) return load(record.crash.reported) == 0;
   if (record.header.is_compiler) return may_look && now - record.header.pulse.resumed_at >= settings.timeout;
-  return load(record.header.failures_used) > load(requests.failures_handled) ||
+  return in_use(record.failures, record.header.failures_used).size() > load(requests.failures_handled) ||
          (may_look && has_old_wait(record, now, settings.timeout)) ||
          (now >= load(requests.next_early_look_at) && settings.timeout > record::early_look &&
           nothing_has_finished(record, now, record::early_look) && has_old_wait(record, now, record::early_look));

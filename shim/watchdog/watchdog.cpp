@@ -26,7 +26,8 @@ bool Watchdog::start() {
   const auto watch = [](void* self) -> void* { static_cast<Watchdog*>(self)->run(); };
   // A compiler has no markers to probe, and may run under a tight limit on its address space.
   if (header_.is_compiler) return start_thread("cuhang-watchdog", watch, this, 256 * 1024);
-  return start_thread(
+  return prober_.start_helper() &&
+         start_thread(
              "cuhang-prober", [](void* self) -> void* { static_cast<Watchdog*>(self)->prober_.run(); }, this) &&
          start_thread("cuhang-watchdog", watch, this);
 }

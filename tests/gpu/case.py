@@ -5,6 +5,7 @@
     shows: TEXT                    text in the report on stderr
     shows-line: TEXT               FILE:LINE in that report, for the case's line that holds the text
     frame: FUNCTION TEXT           a frame of some thread in the dump, at the case's line that holds the text
+    stack-by: METHOD               how the waiting thread's stack was got, which must have a frame in the driver
     operations: N PROGRESS NAME    how many operations of that name the dump has as finished, stuck or queued
     inside: WAY...                 it is also run with each of these as CUHANG_GPU_DUMP, as NAME-WAY. Then only:
     warps: N TEXT                  N warps, or `some`, have a frame at the case's line that holds the text

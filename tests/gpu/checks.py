@@ -64,6 +64,16 @@ def check_frame(case: Case, value: str, evidence: Evidence) -> Iterator[str]:
         yield "no thread has the frame {} at {}:{}".format(*wanted)
 
 
+def check_stack_by(_: Case, value: str, evidence: Evidence) -> Iterator[str]:
+    code, waiters = evidence.dump["code"], [waiter["thread"] for waiter in evidence.verdict["waiters"]]
+    threads = [thread for thread in evidence.dump["threads"] if thread["id"] in waiters and "stack" in thread]
+    if (methods := [thread.get("stack_method") for thread in threads]) != [value]:
+        yield f"the waiting threads' stacks were got by {methods}, not by {value}"
+    modules = {code["frames"][index].get("module") for thread in threads for index in code["stacks"][thread["stack"]]}
+    if not any("libcuda.so" in code["modules"][module]["path"] for module in modules - {None}):
+        yield "no waiting thread has a frame in the driver"
+
+
 def check_operations(_: Case, value: str, evidence: Evidence) -> Iterator[str]:
     count, progress, name = value.split()
     operations = [operation for stream in evidence.dump["streams"] for operation in stream.get("operations", [])]
@@ -115,6 +125,7 @@ CHECKS = {
     "shows": check_shows,
     "shows-line": check_shows_line,
     "frame": check_frame,
+    "stack-by": check_stack_by,
     "operations": check_operations,
 }
 

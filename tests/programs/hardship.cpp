@@ -1,5 +1,5 @@
 // Gets stuck behind the kernel `culprit` in circumstances that are hard on cuhang: hardship CIRCUMSTANCE...
-// Each is set up in turn. One that ends in `_lock` then waits while it holds that lock.
+// Each is set up in turn, after the launch. fitful, above_collector and late_launch act before it, and must come first.
 #include <fcntl.h>
 #include <link.h>
 #include <malloc.h>
@@ -65,6 +65,11 @@ void use_up_descriptors() {
   }
 }
 
+// Linux keeps a process out of one that has more capabilities.
+void deny_capabilities_to_children() {
+  for (int capability = 0; capability < 64; ++capability) prctl(PR_CAPBSET_DROP, capability);
+}
+
 void read_in_thread() {
   std::thread([] {
     pthread_setname_np(pthread_self(), "reader");
@@ -125,31 +130,28 @@ void work_in_fits() {
 }  // namespace
 
 int main(int argc, char** argv) {
-  use_device();
   const std::string_view first = argc > 1 ? argv[1] : "";
+  std::setvbuf(stdout, nullptr, _IONBF, 0);
+  if (first == "above_collector") deny_capabilities_to_children();
+  use_device();
   if (first == "fitful") work_in_fits();
   if (first == "late_launch") wait_for_cue();
   launch(load_kernel("spin", "culprit"), make_stream());
   for (char** word = argv + 1; word != argv + argc; ++word) {
-    choose<Scenario>(*word,
-                     {{"malloc_lock", hold_malloc_lock},
-                      {"loader_lock", hold_loader_lock},
-                      {"stdio_lock", hold_stdio_locks},
-                      {"no_signals", block_signals},
-                      {"state_d", sleep_uninterruptibly},
-                      {"no_descriptors", use_up_descriptors},
-                      {"no_stderr", [] { close(STDERR_FILENO); }},
-                      {"undumpable", [] { prctl(PR_SET_DUMPABLE, 0); }},
-                      // The collector then starts with no capability, and may not look into a root that has them.
-                      {"above_collector",
-                       [] {
-                         for (int each = 0; each < 64; ++each) prctl(PR_CAPBSET_DROP, each);
-                       }},
-                      {"reader", read_in_thread},
-                      {"dozers", doze_in_threads},
-                      {"own_handler", handle_urgent_signal},
-                      {"late_launch", [] {}},
-                      {"on_cue", wait_for_cue}})();
+    choose<Scenario>(*word, {{"malloc_lock", hold_malloc_lock},
+                             {"loader_lock", hold_loader_lock},
+                             {"stdio_lock", hold_stdio_locks},
+                             {"no_signals", block_signals},
+                             {"state_d", sleep_uninterruptibly},
+                             {"no_descriptors", use_up_descriptors},
+                             {"no_stderr", [] { close(STDERR_FILENO); }},
+                             {"undumpable", [] { prctl(PR_SET_DUMPABLE, 0); }},
+                             {"above_collector", [] {}},
+                             {"reader", read_in_thread},
+                             {"dozers", doze_in_threads},
+                             {"own_handler", handle_urgent_signal},
+                             {"late_launch", [] {}},
+                             {"on_cue", wait_for_cue}})();
   }
   wait_for_gpu();
 }

@@ -53,9 +53,12 @@ class Collector {
   [[nodiscard]] bool has_ended() const { return getppid() != supervisor_; }
   [[nodiscard]] bool is_exiting() const { return record::load(header_.pulse.stage) == record::Stage::gone; }
   [[nodiscard]] bool is_over() const { return has_ended() || is_exiting(); }
-  [[nodiscard]] bool has_crashed() const { return record::load(record_.live().crash.signal) != 0; }
+  [[nodiscard]] bool has_crashed() const {
+    return header_.is_compiler && record::load(record_.live().crash.signal) != 0;
+  }
   [[nodiscard]] bool has_new_failure() const {
-    return record::load(header_.failures_used) > requests_.failures_handled;
+    return settings_.timeout != 0 && std::min<std::size_t>(record::load(header_.failures_used), record::max_failures) >
+                                         requests_.failures_handled;
   }
   [[nodiscard]] bool is_asked() const { return record::load(guidance_.dumps_asked) != guidance_.dumps_handled; }
 
@@ -126,7 +129,7 @@ class Collector {
     const record::Nanoseconds now = record::now();
     const std::uint32_t looks = std::min(record::add(requests_.early_looks, 1), 16U);
     record::store(requests_.reported, 0);
-    auto leave = static_cast<record::Nanoseconds>(next_due * 1e9);
+    auto leave = static_cast<record::Nanoseconds>(std::min(next_due, 1e9) * 1e9);
     // A section, which lengthens them, may end at any time.
     for (const record::Nanoseconds usual : {settings_.timeout, settings_.idle_timeout})
       leave = usual > 0 ? std::min(leave, usual) : leave;

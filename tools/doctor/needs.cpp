@@ -120,7 +120,8 @@ Check check_stacks() {
   waitpid(child, nullptr, 0);
   const dump::Thread thread = threads.empty() ? dump::Thread{} : threads.front().thread;
   if (thread.stack_method == "ptrace") return {"", Outcome::ok, "ptrace is allowed"};
-  return {"", Outcome::note, thread.stack_note + ". Dumps will have fewer stacks, and still every launch site",
+  return {"", Outcome::note,
+          thread.stack_note + ". Stacks will come from /proc and from inside the process, and a few may be cut short",
           "Give a container --cap-add SYS_PTRACE, or set kernel.yama.ptrace_scope to 1."};
 }
 

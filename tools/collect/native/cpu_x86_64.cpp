@@ -182,7 +182,8 @@ bool follows_call(CachedMemory& memory, std::uint64_t return_address) {
 
 std::optional<Registers> leave_leaf(CachedMemory& memory, Registers registers, std::uint64_t top_of_stack) {
   constexpr std::uint64_t longest_leaf = 128;
-  const auto function = call_before(memory, top_of_stack).target;
+  auto function = call_before(memory, top_of_stack).target;
+  if (function) function = stub_target(memory, *function).value_or(*function);
   if (!function || registers.program_counter - *function > longest_leaf) return std::nullopt;
   registers.known[UNW_X86_64_RIP] = registers.program_counter = top_of_stack - 1;
   registers.known[UNW_X86_64_RSP] = registers.stack_pointer += word_size;
