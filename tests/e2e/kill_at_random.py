@@ -70,7 +70,7 @@ def outcomes(build: Path, folder: Path, pid: int) -> Iterator[str]:
             print(result.stderr, end="", file=sys.stderr)
         return result.returncode == 0 and "verdict" in json.loads(result.stdout)
 
-    for path in folder.glob("dumps/*/*"):
+    for path in filter(Path.is_file, folder.glob("dumps/**/*")):
         if path.name.startswith("."):
             yield "hidden drafts"
         else:

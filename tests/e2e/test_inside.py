@@ -348,7 +348,7 @@ def test_an_interrupted_attach_has_saved_its_dump_and_still_detaches(lab):
 
 def test_a_visitor_that_is_killed_is_no_longer_the_tracer(lab):
     job = lab.watched("corners", "own_tracer", SHOW_TRACER=1)
-    job.until(lambda: len(job.stdout.split()) == 3, "end of the stall")
+    job.until(lambda: len(job.stdout.split()) == 2, "end of the stall")
     (lab.folder / "commands.hold").touch()
     request = lab.command(lab.tool, "dump", "--gpu", job.pid, PATH=stand_in(lab, "barrier"))
     request.until(lambda: f"attach {job.pid}" in commands(lab), "attach")
