@@ -190,11 +190,13 @@ void remove_core_trigger() {
   if (const record::Core* core = own_core()) record::remove_trigger(*core);
 }
 
-// The children of Python's multiprocessing end this way.
-CUHANG_EXPORT void _exit(int status) {
+// The children of Python's multiprocessing end this way. It must end in a tail call, which a function that is known not
+// to return never does: ThreadSanitizer sets its exit status here, unless this library is the caller.
+CUHANG_EXPORT void exit_at_once(int status) asm("_exit");
+[[gnu::optimize("O2")]] void exit_at_once(int status) {
   before_sudden_exit();
-  if (next_exit != nullptr) next_exit(status);
-  for (;;) syscall(SYS_exit_group, status);
+  if (next_exit == nullptr) syscall(SYS_exit_group, status);
+  next_exit(status);
 }
 
 CUHANG_EXPORT void _Exit(int status) noexcept { _exit(status); }

@@ -58,4 +58,9 @@ extern "C" [[gnu::used]] Dlsym cuhang_route_dlsym(void* handle, const char* name
 // A program built with AddressSanitizer refuses to start under any preload, unless told this.
 CUHANG_EXPORT const char* __asan_default_options() { return "verify_asan_link_order=0"; }
 
+// ThreadSanitizer sees this library's calls of malloc and memcpy, but not the atomic steps that order them.
+#ifndef __SANITIZE_THREAD__
+CUHANG_EXPORT const char* __tsan_default_suppressions() { return "called_from_lib:libcuhang.so\n"; }
+#endif
+
 }  // namespace cuhang::hooks

@@ -12,7 +12,7 @@ SYSTEM_LIBRARIES = r"(libc|libm|libdl|librt|libpthread|libgcc_s|ld-linux[\w-]*)\
 EXPORTS = (
     r"(nvrtc|(__)?nvJitLink|cl)[A-Z]\w+|lib(nvrtc|nvJitLink)\.so\.[\d.]+|OPENCL_\d\.\d|"
     r"(__)?cu(da)?[A-Z]\w+|nccl[A-Z]\w+|dlsym|getenv|prctl|_[eE]xit|InitializeInjectionNvtx(2|Extension)"
-    r"|cuhang_(label|(begin|end)_section|dump)|__asan_default_options|CUHANG|libcudart\.so\.[\d.]+"
+    r"|cuhang_(label|(begin|end)_section|dump)|__asan_default_options|__tsan_default_suppressions|CUHANG|libcudart\.so\.[\d.]+"
 )
 
 
