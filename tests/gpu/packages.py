@@ -54,7 +54,9 @@ def modules_of(package: str) -> list[str]:
     if spec is None or not spec.submodule_search_locations:
         raise SystemExit(f"{package} is not an installed package")
     root = Path(spec.submodule_search_locations[0])
-    return sorted(".".join([package, *file.relative_to(root).with_suffix("").parts]) for file in root.rglob("test_*.py"))
+    return sorted(
+        ".".join([package, *file.relative_to(root).with_suffix("").parts]) for file in root.rglob("test_*.py")
+    )
 
 
 def differences(bare: Run, watched: Run) -> list[str]:

@@ -80,4 +80,5 @@ if opencl_dep.found()
   test_programs += executable('opencl', 'opencl.cpp', dependencies: opencl_dep, override_options: program_options)
 endif
 
+subdir('guest')
 subdir('runtimes')

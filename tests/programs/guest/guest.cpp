@@ -11,7 +11,10 @@
 
 namespace {
 
+// No lock that a sanitizer can see orders the threads' labels.
 void* count(void* sum) {
+  work_label();
+  usleep(50000);
   for (int round = 0; round < 10; ++round) *static_cast<int*>(sum) += work_count(5);
   return nullptr;
 }
@@ -62,5 +65,5 @@ int main(int argc, char** /*argv*/) {
   pthread_join(releaser, nullptr);
   std::printf("%d\n", count_in_threads());
   std::printf("%d\n", status_of_child());
-  if (argc > 1) race_past_the_end();
+  if (argc > 1) race_past_the_end(), _exit(0);
 }

@@ -145,17 +145,25 @@ void small_stack() {
   std::printf("%d\n", *static_cast<int*>(sum));
 }
 
-// A coroutine library need not leave anything that can be unwound above the function that it starts.
-void home_made_fiber() {
-  constexpr std::size_t size = 1 << 18;
-  auto* stack = static_cast<char*>(mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
-  void (*body)() = [] { std::printf("%d\n", work_count(5)), std::exit(0); };
-  std::memset(stack, 0x11, size);
+// Neither leaves anything that can be unwound above the function that it starts: one has any number for a return
+// address, and the other's unwind table leads past the top of the new stack.
+extern "C" void jump_to_stack(char* top, Scenario body);
+extern "C" void call_on_stack(char* top, Scenario body);
 #ifdef __x86_64__
-  asm volatile("lea -8(%0), %%rsp; jmp *%1" : : "r"(stack + size), "r"(body) : "memory");
+asm("jump_to_stack: lea -8(%rdi), %rsp; jmp *%rsi\n"
+    "call_on_stack: .cfi_startproc; mov %rdi, %rsp; call *%rsi; ud2; .cfi_endproc");
 #else
-  asm volatile("mov sp, %0; mov x16, %1; mov x30, #0x1110; br x16" : : "r"(stack + size), "r"(body) : "x16", "memory");
+asm("jump_to_stack: mov sp, x0; mov x16, x1; mov x30, #0x1110; br x16\n"
+    "call_on_stack: .cfi_startproc; stp x29, x30, [sp, #-16]!; .cfi_def_cfa_offset 16; .cfi_offset x30, -8\n"
+    "mov sp, x0; blr x1; brk #0; .cfi_endproc");
 #endif
+
+void count_in_a_coroutine(void (*start)(char*, Scenario)) {
+  constexpr std::size_t size = 1 << 18;
+  auto* stack = static_cast<char*>(mmap(nullptr, 2 * size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+  expect(mprotect(stack, size, PROT_READ | PROT_WRITE) == 0);
+  std::memset(stack, 0x11, size);
+  start(stack + size, [] { std::printf("%d\n", work_count(5)), std::exit(0); });
 }
 
 void use_hooked_calls() {
@@ -177,7 +185,8 @@ int main(int argc, char** argv) {
                              {"forbid_processes", forbid_processes},
                              {"watch_errno", watch_errno},
                              {"small_stack", small_stack},
-                             {"home_made_fiber", home_made_fiber},
+                             {"jump_to_stack", [] { count_in_a_coroutine(jump_to_stack); }},
+                             {"call_on_stack", [] { count_in_a_coroutine(call_on_stack); }},
                              {"use_hooked_calls", use_hooked_calls}})();
   say("done");
 }

@@ -119,6 +119,7 @@ void cancel_in(void (*call)()) {
   std::thread victim = in_thread([call] {
     const CountsWhenUnwound counts;
     call();
+    say("the call was to block");
   });
   sleep_ms(100);
   pthread_cancel(victim.native_handle());

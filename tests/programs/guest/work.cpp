@@ -1,5 +1,9 @@
 #include "work.hpp"
 
+#if __has_include(<nvtx3/nvToolsExt.h>)
+#include <nvtx3/nvToolsExt.h>
+#endif
+
 #include <cstring>
 
 #include "../program.hpp"
@@ -39,6 +43,19 @@ int work_count(int launches) {
   check(cuStreamSynchronize(stream));
   check(cuStreamDestroy(stream));
   return sum;
+}
+
+void work_label() {
+#ifdef NVTX_VERSION
+  for (int i = 0; i < 100; ++i) {
+    char text[40];
+    std::snprintf(text, sizeof text, "label %d of %d", i, i % 2 * gettid());
+    nvtxEventAttributes_t range{.version = NVTX_VERSION, .size = sizeof range};
+    range.messageType = NVTX_MESSAGE_TYPE_REGISTERED;
+    range.message.registered = nvtxDomainRegisterStringA(nullptr, text);
+    nvtxRangePushEx(&range), nvtxRangePop();
+  }
+#endif
 }
 
 void work_wait() {

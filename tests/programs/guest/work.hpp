@@ -6,6 +6,9 @@ extern "C" {
 // Adds up that many launches on a stream of its own, and returns the sum.
 int work_count(int launches);
 
+// Registers texts with NVTX and opens ranges, which takes no lock of the driver's.
+void work_label();
+
 // Says "waiting", and waits for a kernel that runs until work_release.
 void work_wait();
 void work_release();
