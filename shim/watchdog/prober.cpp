@@ -9,6 +9,7 @@
 
 #include "record/errors.hpp"
 #include "record/pace.hpp"
+#include "watchdog/threads.hpp"
 
 namespace cuhang::watchdog {
 namespace {
@@ -25,14 +26,15 @@ constexpr unsigned lane = 0;
 // When the GPU keeps up, the answer lies among the newest few, and the launching thread is not kept from its list.
 constexpr std::size_t first_glance = 16;
 
-// A process ends with its last thread, and cuhang's two must not count. A main thread that has ended stays listed, but
+// A process ends with its last thread, and cuhang's must not count. A main thread that has ended stays listed, but
 // has no working folder.
 void exit_if_program_has_no_thread() {
   constexpr nlink_t links_without_threads = 2;
+  const nlink_t expected = links_without_threads + 1 + own_threads;
   char byte = 0;
   struct stat threads {};
   if (readlink("/proc/self/cwd", &byte, 1) >= 0 || errno != ENOENT || stat("/proc/self/task", &threads) != 0 ||
-      threads.st_nlink != links_without_threads + 3)
+      threads.st_nlink != expected)
     return;
   const sigset_t none{};
   pthread_sigmask(SIG_SETMASK, &none, nullptr);

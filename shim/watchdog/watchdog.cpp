@@ -23,6 +23,7 @@ constexpr int ended_by_stall = 124;
 }  // namespace
 
 bool Watchdog::start() {
+  own_threads = 0;  // A forked child has none of its parent's.
   const auto watch = [](void* self) -> void* { static_cast<Watchdog*>(self)->run(); };
   // A compiler has no markers to probe, and may run under a tight limit on its address space.
   if (header_.is_compiler) return start_thread("cuhang-watchdog", watch, this, 256 * 1024);

@@ -82,7 +82,7 @@ def test_sanitizer_finds_the_programs_bug_and_no_other(lab, sanitizer, status, f
     sound.go_through_stall()
     buggy.go_through_stall()
     for job in (sound.bare, sound.watched):
-        # In a forked child, LeakSanitizer has a line for each of the parent's other threads, cuhang's two included.
+        # In a forked child, LeakSanitizer has a line for each of the parent's other threads, cuhang's included.
         said = [line for line in job.stderr.splitlines() if "was not suspended" not in line]
         assert (job.status(), job.stdout, said) == (0, GUEST_OUTPUT, [])
     for job in (buggy.bare, buggy.watched):
