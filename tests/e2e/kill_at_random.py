@@ -3,6 +3,7 @@
 
 The program queues work from several threads, and stalls and recovers over and over, so that a kill finds it making its
 record, writing to it, or being dumped. Half of the kills take the collector too.
+Another program under cuhang may clear a record away, so run it alone or with a /dev/shm of its own.
 """
 
 import argparse
@@ -63,7 +64,7 @@ def run_and_kill(build: Path, folder: Path, chance: random.Random) -> int:
     return program.pid
 
 
-def outcomes(build: Path, folder: Path, pid: int) -> Iterator[str]:
+def outcomes(build: Path, folder: Path, pid: int, older: set[Path]) -> Iterator[str]:
     def reads(*command: object) -> bool:
         result = subprocess.run([build / "cuhang", *map(str, command)], capture_output=True, text=True)
         if result.returncode != 0:
@@ -75,7 +76,7 @@ def outcomes(build: Path, folder: Path, pid: int) -> Iterator[str]:
             yield "hidden drafts"
         else:
             yield "whole dumps" if Dump(path) and reads("show", "--json", path) else "BAD dumps"
-    for record in SHARED_MEMORY.glob(f"cuhang-{pid}-*"):
+    for record in set(SHARED_MEMORY.glob(f"cuhang-{pid}-*")) - older:
         with record.open("rb") as file:
             was_begun = file.read(7) == b"cuhang1"
         if not was_begun:
@@ -98,7 +99,8 @@ def main() -> None:
     for _ in range(options.runs):
         with tempfile.TemporaryDirectory() as name:
             build, folder = options.build.resolve(), Path(name)
-            counts.update(outcomes(build, folder, run_and_kill(build, folder, chance)))
+            older = set(SHARED_MEMORY.iterdir())  # A pid comes round again.
+            counts.update(outcomes(build, folder, run_and_kill(build, folder, chance), older))
     print(f"{options.runs} runs left", ", ".join(f"{count} {what}" for what, count in counts.most_common()))
     sys.exit(any(what.startswith("BAD") for what in counts) or not counts["records that read"])
 

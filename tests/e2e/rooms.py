@@ -7,6 +7,7 @@ from functools import cache
 from pathlib import Path
 
 import pytest
+from dumps import ROOT
 from jobs import Job, Lab
 
 ALICE, BOB = 4321, 4322
@@ -20,10 +21,11 @@ AS_A_RANK = {
 }
 
 FURNISH = """
-exec 3<"$1" 4<"$2"
+exec 3<"$1" 4<"$2" 5<"$3"
 mount -t tmpfs -o size=8m tmpfs /tmp
 mount -t tmpfs -o size=64m tmpfs /dev/shm
-mkdir -p "$1" /tmp/build
+mkdir -p "$1" /tmp/build "$3"
+mount --no-canonicalize --rbind /proc/self/fd/5 "$3"
 mount --no-canonicalize --bind /proc/self/fd/3 "$1"
 mount --no-canonicalize --bind /proc/self/fd/4 /tmp/build
 echo ready
@@ -47,7 +49,7 @@ class Room(Lab):
         super().__init__(Path("/tmp/build"), lab.folder)
         self.jobs = lab.jobs
         self.folder.chmod(0o1777)
-        self.keeper = lab.command("unshare", "--mount", "sh", "-ec", FURNISH, "sh", lab.folder, lab.tool.parent)
+        self.keeper = lab.command("unshare", "--mount", "sh", "-ec", FURNISH, "sh", lab.folder, lab.tool.parent, ROOT)
         self.keeper.await_line("ready")
 
     def command(self, *argv: object, user: object = None, **variables: object) -> Job:

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 from dumps import ROOT, Dump, line_of
-from jobs import Job, Lab, family
+from jobs import PATIENCE, Job, Lab, family
 from rooms import ALICE, AS_A_RANK, Room
 
 WAIT = line_of("hardship.cpp", "The wait.")
@@ -252,6 +252,6 @@ def test_edited_python_source(lab):
 
 
 def test_runs_killed_at_random_moments(lab):
-    script = [sys.executable, ROOT / "tests/e2e/kill_at_random.py", "--build", lab.tool.parent, "--runs", 8]
-    result = subprocess.run(list(map(str, script)), capture_output=True, text=True)
-    assert (result.returncode, result.stdout.split()[:2]) == (0, ["8", "runs"]), result.stdout + result.stderr
+    room = Room(lab)
+    job = room.command(sys.executable, ROOT / "tests/e2e/kill_at_random.py", "--build", room.tool.parent, "--runs", 6)
+    assert (job.process.wait(4 * PATIENCE), job.stdout.split()[:2]) == (0, ["6", "runs"]), job.stdout + job.stderr

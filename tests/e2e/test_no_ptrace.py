@@ -40,6 +40,14 @@ def test_under_seccomp(lab, how):
     assert_both_stacks(confined(lab, how, lab.programs / "hardship", "reader").reported_dump())
 
 
+def test_filter_that_kills_for_a_timer_is_not_provoked(lab):
+    job = confined(lab, "harsh", lab.programs / "hardship", "reader")
+    dump = job.reported_dump()
+    assert_at(dump, dump.main_thread, "record", "The wait.")
+    assert_at(dump, thread_named(dump, "reader"), "proc", "The read.")
+    assert job.process.poll() is None
+
+
 def test_when_memory_and_proc_are_refused_too(lab):
     """As under Yama's scopes 2 and 3."""
     room = Room(lab)

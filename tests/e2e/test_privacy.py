@@ -26,10 +26,8 @@ def overwrite(record: Path, old: bytes, new: bytes) -> None:
 
 def test_records_and_dumps_are_their_owners_alone(lab):
     room, dumps = Room(lab), lab.folder / "dumps"
-    job = room.command(
-        *["sh", "-c", 'umask 0; exec "$0"', room.programs / "hardship"],
-        **{"LD_PRELOAD": room.library, "CUHANG_TIMEOUT": "300ms", "CUHANG_DIR": dumps, "user": ALICE},
-    )
+    unmasked = ["-c", 'umask 0; exec "$0"', room.programs / "hardship"]
+    job = room.watched(Path("/bin/sh"), *unmasked, CUHANG_DIR=dumps, user=ALICE)
     dump = job.reported_dump()
     modes = [stat.S_IMODE(path.stat().st_mode) for path in (*room.records(), dump.path, dump.path.parent)]
     assert modes == [0o600, 0o600, 0o700]

@@ -1,4 +1,5 @@
-// Runs a command under a seccomp filter that forbids ptrace and process_vm_readv: confined refusing|killing COMMAND...
+// Runs a command under a seccomp filter that forbids ptrace and process_vm_readv: confined HOW COMMAND...
+// HOW is refusing or killing, or harsh, which kills for timer_create too.
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <sys/prctl.h>
@@ -12,9 +13,11 @@
 
 int main(int argc, char** argv) {
   if (argc < 3) return 2;
-  const unsigned answer = std::strcmp(argv[1], "killing") == 0 ? SECCOMP_RET_KILL_PROCESS : SECCOMP_RET_ERRNO | EPERM;
+  const unsigned answer = std::strcmp(argv[1], "refusing") == 0 ? SECCOMP_RET_ERRNO | EPERM : SECCOMP_RET_KILL_PROCESS;
+  const unsigned further = std::strcmp(argv[1], "harsh") == 0 ? SYS_timer_create : SYS_ptrace;
   sock_filter steps[] = {
       BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr)),
+      BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, further, 3, 0),
       BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_ptrace, 2, 0),
       BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_process_vm_readv, 1, 0),
       BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),

@@ -76,7 +76,7 @@ void read_in_thread() {
     int ends[2];
     char byte = 0;
     expect(pipe(ends) == 0);
-    expect(read(ends[0], &byte, 1) < 0 && false);  // The read.
+    expect(read(ends[0], &byte, 1) == 1);  // The read.
   }).detach();
 }
 

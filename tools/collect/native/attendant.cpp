@@ -8,6 +8,7 @@
 #include <cstring>
 
 #include "collect/native/maps.hpp"
+#include "collect/native/permissions.hpp"
 #include "collect/native/tasks.hpp"
 
 namespace cuhang::collect::native {
@@ -70,6 +71,7 @@ std::size_t size_before_device(std::uint64_t address, std::size_t size) {
 // The socket is made here, because the attendant serves only one that the collector itself listens on. The kernel names
 // it.
 void Attendant::expect(pid_t pid, record::Attendance& attendance, record::Doorbell& doorbell) {
+  if (!may_call_attendant()) return;
   Descriptor listener(socket(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
   sockaddr_un name{.sun_family = AF_UNIX};
   auto* generic = reinterpret_cast<sockaddr*>(&name);

@@ -15,13 +15,13 @@
 namespace cuhang::collect::native {
 namespace {
 
-// Tries it with no valid argument, in a child that sends no SIGCHLD and leaves no core.
-bool is_survived(long call) {
+// Tries them with no valid argument, in a child that sends no SIGCHLD and leaves no core.
+bool are_survived(std::initializer_list<long> calls) {
   if (labelled_amount(read_proc_file("/proc/self/status"), "Seccomp") == 0) return true;
   const auto child = static_cast<pid_t>(syscall(SYS_clone, 0, 0, 0, 0, 0));
   if (child == 0) {
     prctl(PR_SET_DUMPABLE, 0);
-    syscall(call, -1, 0, 0, 0, 0, 0);
+    for (const long call : calls) syscall(call, -1, 0, 0, 0, 0, 0);
     _exit(0);
   }
   int status = 0;
@@ -55,13 +55,18 @@ std::uint64_t own_pid_namespace() {
 }
 
 bool may_call_ptrace() {
-  static const bool may = !is_proc_foreign() && is_survived(SYS_ptrace);
+  static const bool may = !is_proc_foreign() && are_survived({SYS_ptrace});
   return may;
 }
 
 bool may_call_process_vm_readv() {
-  static const bool may = !is_proc_foreign() && is_survived(SYS_process_vm_readv);
+  static const bool may = !is_proc_foreign() && are_survived({SYS_process_vm_readv});
   return may;
+}
+
+bool may_call_attendant() {
+  return are_survived({SYS_socket, SYS_bind, SYS_listen, SYS_getsockname, SYS_accept4, SYS_connect, SYS_getsockopt,
+                       SYS_sendto, SYS_recvfrom, SYS_timer_create, SYS_timer_settime, SYS_timer_delete});
 }
 
 // The effective ids, which follow the real ones.

@@ -13,6 +13,9 @@ namespace cuhang::collect::native {
 bool may_call_ptrace();
 bool may_call_process_vm_readv();
 
+// False if a filter kills for a call that the attendant needs. A collector has inherited the program's filters.
+bool may_call_attendant();
+
 // Whether /proc is there, and was mounted for another pid namespace than this process's.
 bool is_proc_foreign();
 
