@@ -33,6 +33,17 @@ void write_without_sigpipe(const char* text, std::size_t size) {
   pthread_sigmask(SIG_SETMASK, &before, nullptr);
 }
 
+// At blanks, so that a path stays whole. A log keeps each message on one line.
+void break_for_terminal(char* text, std::size_t size) {
+  constexpr std::size_t width = 80;
+  for (std::size_t i = 0, start = 0, blank = 0; i < size; ++i) {
+    if (text[i] == ' ') blank = i;
+    if (i - start < width || blank <= start) continue;
+    text[blank] = '\n';
+    start = blank + 1;
+  }
+}
+
 }  // namespace
 
 void set_log_level(LogLevel level) { threshold = level; }
@@ -49,6 +60,7 @@ void log(LogLevel level, const char* format, ...) {
   const int length = vsnprintf(line.data() + start, line.size() - start, format, arguments);
   va_end(arguments);
   const std::size_t end = std::min(start + std::max(length, 0), line.size() - 1);
+  if (isatty(STDERR_FILENO) == 1) break_for_terminal(line.data(), end);
   line[end] = '\n';
   write_without_sigpipe(line.data(), end + 1);
 }

@@ -13,6 +13,7 @@
 #include "cli/relay.hpp"
 #include "cli/stall_keeper.hpp"
 #include "cli/taking.hpp"
+#include "cli/terminal.hpp"
 #include "cli/verbs.hpp"
 #include "cli/visit.hpp"
 #include "collect/compilations.hpp"
@@ -220,6 +221,7 @@ int collect_for_shim() {
   set_log_level(record.live().settings.log_level);
   const pid_t pid = program_in_proc(record.live().header.pid);
   if (pid == 0) return 1;
+  adopt_terminal_of(pid);
   RecordMapping::claim_for_collector(record::collector_descriptor);
   collect::native::Attendant::expect(pid, record.live().attendance, record.live().header.requests.doorbell);
   run_with_ample_stack([&] { Collector(record, pid).run(); });

@@ -1,9 +1,6 @@
 #include <fmt/format.h>
 #include <sys/utsname.h>
 
-#include <csignal>
-#include <cstdio>
-
 #include "cli/library.hpp"
 #include "cli/output.hpp"
 #include "cli/shelf.hpp"
@@ -31,22 +28,17 @@ class Chart {
         fmt::format("{:<7} {:<17} ", words.at(static_cast<std::size_t>(check.outcome)), check.name);
     page.prose(lead, check.text);
     page.prose(fmt::format("{:>{}}", "fix: ", lead.size()), check.advice);
-    write(page.text());
+    print_page(page.text());
     if (trouble_.empty() && check.outcome == Outcome::failed) trouble_ = check.name + " failed";
     if (trouble_.empty() && check.outcome == Outcome::hung) trouble_ = check.name + " hung";
   }
 
   [[nodiscard]] int close() const {
-    write(trouble_.empty() ? "\nCUDA and cuhang work here.\n" : "\nStart with the first problem: " + trouble_ + ".\n");
+    print(trouble_.empty() ? "\nCUDA and cuhang work here.\n" : "\nStart with the first problem: " + trouble_ + ".\n");
     return trouble_.empty() ? 0 : 1;
   }
 
  private:
-  static void write(const std::string& text) {
-    std::fputs(text.c_str(), stdout);
-    std::fflush(stdout);
-  }
-
   std::string trouble_;
 };
 
@@ -89,7 +81,6 @@ void check_cuhang(Chart& chart, nanoseconds patience) {
 }  // namespace
 
 int examine(const std::string& program, record::Nanoseconds timeout) {
-  std::signal(SIGPIPE, SIG_IGN);
   const std::string path = program.empty() ? "" : doctor::find_program(program, own_variable("PATH"));
   Chart chart;
   const Progress driver = check_cuda(chart, nanoseconds(timeout));

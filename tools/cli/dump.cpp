@@ -1,7 +1,5 @@
 #include <fmt/format.h>
 
-#include <csignal>
-
 #include "cli/attaching.hpp"
 #include "cli/output.hpp"
 #include "cli/taking.hpp"
@@ -35,8 +33,7 @@ void look_inside(Taken& taken, pid_t pid) {
 
 }  // namespace
 
-int dump_process(pid_t pid, const std::string& output, bool gpu, Display display) {
-  std::signal(SIGPIPE, SIG_IGN);
+int dump_process(pid_t pid, const std::string& output, bool gpu, const Display& display) {
   const bool ended = collect::native::has_ended(pid);
   Taken taken = ended ? take_leftover(pid) : take_live(pid, dump::Trigger::request);
   std::filesystem::path path;

@@ -10,11 +10,11 @@
 #include <set>
 
 #include "cli/output.hpp"
+#include "cli/terminal.hpp"
 #include "diagnose/diagnose.hpp"
 #include "diagnose/job/judge.hpp"
 #include "dump/error.hpp"
 #include "dump/files.hpp"
-#include "render/job_report.hpp"
 
 namespace cuhang::cli {
 namespace {
@@ -132,15 +132,18 @@ std::optional<Gathered> gather(const std::vector<fs::path>& files, std::vector<s
   return gathered;
 }
 
+render::ExampleReader examples_of(const Gathered& gathered) {
+  return [&gathered](std::size_t example) { return example_in(gathered.files[example]); };
+}
+
 std::string report_of(const Gathered& gathered, render::Detail detail, const std::string& search_path) {
   const fs::path& file = gathered.files[gathered.job.groups.front().example];
-  const auto read = [&](std::size_t example) { return example_in(gathered.files[example]); };
   const bool is_one_folder = std::ranges::all_of(
       gathered.files, [&](const fs::path& other) { return other.parent_path() == file.parent_path(); });
   const render::Footer footer = is_one_folder ? footer_for_job(example_in(file).value_or(render::Example()).dump,
                                                                fs::absolute(file).parent_path(), search_path, detail)
                                               : render::Footer();
-  return render::job_report(gathered.job, detail, footer, read);
+  return render::job_report(gathered.job, detail, footer, examples_of(gathered), names_for_stdout());
 }
 
 std::optional<JobNews> news_of_job(const fs::path& folder, const std::string& search_path) {

@@ -5,7 +5,7 @@
 #include <functional>
 
 #include "dump/job_verdict.hpp"
-#include "render/report.hpp"
+#include "render/job_report.hpp"
 
 namespace cuhang::cli {
 
@@ -31,6 +31,9 @@ struct Gathered {
 // Nothing if no file can be read. `step` is called for each, from several threads.
 std::optional<Gathered> gather(const std::vector<std::filesystem::path>& files, std::vector<std::string>& gaps,
                                const std::function<void()>& step);
+
+// Reads any of the judged dumps again.
+render::ExampleReader examples_of(const Gathered& gathered);
 
 // `search_path` is the user's PATH.
 std::string report_of(const Gathered& gathered, render::Detail detail, const std::string& search_path);

@@ -94,7 +94,7 @@ int run_debugger(Words command, const std::string& script, const Words& users_wo
 }
 
 void show_briefly(const dump::Dump& dump, const dump::Verdict& verdict) {
-  std::cout << render::report(dump, verdict, render::Detail::brief, {}) << std::flush;
+  print_page(render::report(dump, verdict, render::Detail::brief, {}));
 }
 
 int debug_process(pid_t pid, const Words& users_words) {
@@ -178,7 +178,7 @@ int print_debugger_script() {
   const std::string tool = fs::read_symlink("/proc/self/exe");
   if (tool.find_first_of("$\n") != std::string::npos)
     throw Error("a debugger's command cannot hold the path " + tool + "; move cuhang elsewhere");
-  std::cout << definition(asking_about_inferior(render::quoted(tool)));
+  print(definition(asking_about_inferior(render::quoted(tool))));
   return 0;
 }
 
@@ -187,7 +187,7 @@ int report_to_debugger(bool was_stuck) {
   // The debugger's attach has restarted the clock, which does not end a stall.
   if (was_stuck || (taken.record && record::load(taken.record->live().header.requests.followed_at) != 0))
     taken.dump.process.resumed_at = 0;
-  std::cout << render::report(taken.dump, diagnose::diagnose(taken.dump), render::Detail::queues, {});
+  print_page(render::report(taken.dump, diagnose::diagnose(taken.dump), render::Detail::queues, {}));
   return 0;
 }
 

@@ -7,6 +7,7 @@
 
 #include <csignal>
 
+#include "cli/terminal.hpp"
 #include "render/page.hpp"
 
 namespace cuhang::cli {
@@ -55,7 +56,10 @@ void set_log_level(LogLevel level) { logger().set_level(translated(level)); }
 
 void say(LogLevel level, const std::string& message) { announce(level, "cuhang: " + render::printable(message)); }
 
-void announce(LogLevel level, const std::string& text) {
+void announce(LogLevel level, const std::string& rendered) {
+  const bool is_one_line = rendered.find('\n') >= rendered.size() - 1;
+  const std::string text =
+      styled_for(STDERR_FILENO, is_one_line && isatty(STDERR_FILENO) != 0 ? render::fitted(rendered) : rendered);
   const WriteDeadline deadline;
   logger().log(translated(level), spdlog::string_view_t(text.data(), text.size() - (text.ends_with('\n') ? 1 : 0)));
 }

@@ -3,9 +3,12 @@
 
 #include "cli/library.hpp"
 #include "cli/log.hpp"
+#include "cli/output.hpp"
 #include "cli/ps.hpp"
+#include "cli/terminal.hpp"
 #include "cli/verbs.hpp"
 #include "record/settings.hpp"
+#include "render/page.hpp"
 
 namespace cuhang::cli {
 namespace {
@@ -59,6 +62,25 @@ CLI::App* add_run(CLI::App& app, Options& options) {
       });
   setting("--log", "CUHANG_LOG", "LEVEL", "debug, info, warn, error or off")->check([](const std::string& text) {
     return record::parse_log_level(text) ? "" : "\"" + text + "\" is not debug, info, warn, error or off";
+  });
+  return verb;
+}
+
+CLI::App* add_show(CLI::App& app, Options& options) {
+  CLI::App* verb = app.add_subcommand("show", "Explain a dump, or the dumps of a job");
+  verb->add_option("PATH", options.words,
+                   "A dump, a GPU's core, or a folder to take the newest stall from; by default CUHANG_DIR");
+  Display& display = options.display;
+  add_display(*verb, display);
+  const auto add_picture = [&](const char* option, std::string& file, const char* help) {
+    const auto is_named = [](const std::string& name) { return name.empty() ? "it needs a file's name, or -" : ""; };
+    verb->add_option(option, file, help)->type_name("FILE")->check(is_named)->excludes("--json");
+  };
+  add_picture("--html", display.html, "Write one web page that works offline; - is stdout");
+  add_picture("--trace", display.trace, "Write a timeline for Perfetto; - is stdout");
+  verb->callback([&display] {
+    if (!display.html.empty() && display.html == display.trace)
+      throw CLI::ValidationError("--html and --trace need a file each");
   });
   return verb;
 }
@@ -131,6 +153,16 @@ std::vector<std::string> cut_command(std::vector<std::string>& words) {
   return command;
 }
 
+// CLI11 does not break its lines. What a flag such as --version prints stays whole.
+int answer(const CLI::App& app, const CLI::ParseError& error) {
+  std::ostringstream out;
+  std::ostringstream complaint;
+  const int status = app.exit(error, out, complaint);
+  print(error.get_name() == "CallForHelp" ? render::fitted(out.str()) : out.str());
+  std::cerr << render::fitted(complaint.str());
+  return status == 0 ? 0 : misused;
+}
+
 int dispatch(std::vector<std::string> words) {
   Options options;
   CLI::App app("Explains why a CUDA program hangs.", "cuhang");
@@ -144,10 +176,7 @@ int dispatch(std::vector<std::string> words) {
       "--include", [] { return find_header().parent_path(); }, "Print the folder of cuhang.h, for -I");
   app.require_subcommand(0, 1);
   const CLI::App* running = add_run(app, options);
-  CLI::App* showing = app.add_subcommand("show", "Explain a dump, or the dumps of a job");
-  showing->add_option("PATH", options.words,
-                      "A dump, a GPU's core, or a folder to take the newest stall from; by default CUHANG_DIR");
-  add_display(*showing, options.display);
+  const CLI::App* showing = add_show(app, options);
   CLI::App* dumping = app.add_subcommand("dump", "Dump a live process now, or the record that a killed one left");
   dumping->add_option("PID", options.pid, "The process")->required()->check(CLI::Range(1, 1 << 22).description(""));
   dumping->add_option("-o,--output", options.output, "The file to write, instead of one in CUHANG_DIR")
@@ -166,7 +195,7 @@ int dispatch(std::vector<std::string> words) {
     app.parse(words);
     if (*running && command.empty()) throw CLI::RequiredError("A command to run");
   } catch (const CLI::ParseError& error) {
-    return app.exit(error) == 0 ? 0 : misused;
+    return answer(app, error);
   }
   if (*running) return run(command, options.settings);
   if (*showing) return show(options.words, options.display);
@@ -176,7 +205,7 @@ int dispatch(std::vector<std::string> words) {
   if (*examining) return examine(options.program, record::parse_duration(options.patience).value_or(0));
   if (*listing) return list_processes(options.listing);
   if (*collecting) return collect_for_shim();
-  std::cerr << app.help();
+  std::cerr << render::fitted(app.help());
   return misused;
 }
 
@@ -185,6 +214,7 @@ int dispatch(std::vector<std::string> words) {
 
 int main(int count, char** arguments) {
   using namespace cuhang::cli;
+  survive_closed_pipes();
   try {
     return dispatch({arguments + std::min(count, 1), arguments + count});
   } catch (const std::exception& error) {

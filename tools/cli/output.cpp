@@ -8,6 +8,7 @@
 
 #include "cli/attaching.hpp"
 #include "cli/log.hpp"
+#include "cli/terminal.hpp"
 #include "collect/native/files.hpp"
 #include "diagnose/diagnose.hpp"
 #include "dump/error.hpp"
@@ -75,20 +76,24 @@ render::Footer footer_for_job(const dump::Dump& example, const fs::path& folder,
   return footer;
 }
 
-void print(const dump::Dump& dump, const fs::path& path, pid_t pid, Display display) {
+void print(const dump::Dump& dump, const fs::path& path, pid_t pid, const Display& display) {
   const dump::Verdict verdict = diagnose::diagnose(dump);
   const render::Detail detail = display.verbose ? render::Detail::verbose : render::Detail::full;
-  const std::string text =
-      display.json
-          ? dump::to_json(dump, verdict)
-          : render::report(dump, verdict, detail, footer_for(dump, verdict, path, pid, own_variable("PATH"), detail));
-  print(text);
+  if (display.json) {
+    print(dump::to_json(dump, verdict));
+  } else {
+    print_page(render::report(dump, verdict, detail, footer_for(dump, verdict, path, pid, own_variable("PATH"), detail),
+                              names_for_stdout()));
+  }
 }
 
-void print(const std::string& text) {
+bool print(const std::string& text) {
   const bool written = std::fwrite(text.data(), 1, text.size(), stdout) == text.size() && std::fflush(stdout) == 0;
   if (!written && errno != EPIPE) fail_with_errno("cannot write to stdout");
+  return written;
 }
+
+bool print_page(const std::string& text) { return print(styled_for(STDOUT_FILENO, text)); }
 
 record::Settings own_settings() {
   record::Settings settings;

@@ -19,9 +19,10 @@ render::Footer footer_for_job(const dump::Dump& example, const std::filesystem::
 // Below the working folder the short form is easier to read, and to type.
 std::string shown_path(const std::filesystem::path& path);
 
-// To stdout.
-void print(const std::string& text);
-void print(const dump::Dump& dump, const std::filesystem::path& path, pid_t pid, Display display);
+// To stdout. Returns false if nobody reads it any more.
+bool print(const std::string& text);
+bool print_page(const std::string& text);  // With colour on a terminal.
+void print(const dump::Dump& dump, const std::filesystem::path& path, pid_t pid, const Display& display);
 
 // The CUHANG_* variables of this command itself.
 record::Settings own_settings();

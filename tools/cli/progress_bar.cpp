@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
+#include "cli/terminal.hpp"
 #include "dump/names.hpp"
 
 namespace cuhang::cli {
@@ -15,7 +16,7 @@ constexpr std::chrono::milliseconds interval(100);
 }  // namespace
 
 ProgressBar::ProgressBar(std::string title, std::size_t total)
-    : title_(std::move(title)), total_(total >= fewest_steps && isatty(STDERR_FILENO) != 0 ? total : 0) {}
+    : title_(std::move(title)), total_(total >= fewest_steps && can_redraw(STDERR_FILENO) ? total : 0) {}
 
 ProgressBar::~ProgressBar() {
   if (drawn_) std::fputs("\r\x1b[K", stderr);

@@ -10,6 +10,7 @@
 #include "cli/log.hpp"
 #include "cli/output.hpp"
 #include "cli/taking.hpp"
+#include "cli/terminal.hpp"
 #include "collect/native/files.hpp"
 #include "collect/native/tasks.hpp"
 #include "collect/surroundings.hpp"
@@ -95,19 +96,19 @@ bool fails_check(const Status& process, const Listing& listing) {
 
 std::string text_of(const std::vector<Status>& processes, const Listing& listing) {
   if (listing.json) return dump::to_json(processes);
-  return listing.prometheus ? render::metrics(processes) : render::process_table(processes);
+  return listing.prometheus ? render::metrics(processes) : styled_for(STDOUT_FILENO, render::process_table(processes));
 }
 
 }  // namespace
 
 int list_processes(const Listing& listing) {
-  const bool redraws = listing.watch && !listing.json && isatty(STDOUT_FILENO) != 0;
+  const bool redraws = listing.watch && !listing.json && can_redraw(STDOUT_FILENO);
   while (true) {
     const std::vector<Status> processes = find_processes(listing);
-    print((redraws ? "\x1b[H\x1b[J" : "") + text_of(processes, listing));
+    const bool is_read = print((redraws ? "\x1b[H\x1b[J" : "") + text_of(processes, listing));
     const auto fails = [&](const Status& process) { return fails_check(process, listing); };
     if (listing.check && std::ranges::any_of(processes, fails)) return 1;
-    if (!listing.watch) return 0;
+    if (!listing.watch || !is_read) return 0;
     sleep(1);
   }
 }

@@ -68,7 +68,7 @@ int redact_dumps(const std::string& path, const std::string& output, bool show_k
     const dump::Verdict verdict = redact_file(path, target, aliases);
     page.line(fmt::format("{}: {} {}", target.string(), dump::word_for(verdict.kind), verdict.culprit));
   }
-  page.line(fmt::format("Read it before you post it: cuhang show -v {}", render::quoted(target.string())));
+  page.verbatim("Read it before you post it: cuhang show -v " + render::quoted(target.string()));
   if (show_key) {
     page.gap();
     for (const auto& [alias, name] : aliases.key()) page.line(fmt::format("{:<16} {}", alias, name));

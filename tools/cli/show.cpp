@@ -1,7 +1,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <csignal>
 #include <set>
 #include <utility>
 
@@ -10,17 +9,26 @@
 #include "cli/gpu_core.hpp"
 #include "cli/log.hpp"
 #include "cli/output.hpp"
+#include "cli/pictures.hpp"
 #include "cli/progress_bar.hpp"
 #include "collect/gpu/core_file.hpp"
 #include "diagnose/diagnose.hpp"
 #include "dump/error.hpp"
 #include "dump/files.hpp"
 #include "dump/json.hpp"
+#include "dump/lookup.hpp"
 
 namespace cuhang::cli {
 namespace {
 
 namespace fs = std::filesystem;
+
+constexpr const char* one_at_a_time =
+    "--html and --trace show one stall, and these paths hold several; name one of them";
+
+void present(const dump::Dump& dump, const fs::path& path, const Display& display) {
+  wants_pictures(display) ? draw(dump, path, display) : print(dump, path, 0, display);
+}
 
 struct Found {
   std::size_t stall = 0;
@@ -31,21 +39,28 @@ struct Found {
 
 class Viewer {
  public:
-  Viewer(const std::vector<fs::path>& files, Display display) : display_(display), catalogue_(catalogue_of(files)) {}
+  Viewer(const std::vector<fs::path>& files, Display display)
+      : display_(std::move(display)), catalogue_(catalogue_of(files)) {}
 
   // The newest stall with one of those files, or else the newest dump of all. Returns whether there is either.
-  bool show_newest(const std::vector<fs::path>& files) {
+  bool choose_newest(const std::vector<fs::path>& files) {
     const std::set<fs::path> wanted(files.begin(), files.end());
     std::optional<Found> best;
     for (std::size_t i = 0; i < catalogue_.stalls.size() && (!best || best->state == dump::State::ok); ++i) {
       if (std::ranges::none_of(catalogue_.stalls[i].files, [&](const fs::path& file) { return wanted.contains(file); }))
         continue;
-      if (shown_.contains(i)) return true;
+      if (dump::find_by(chosen_, &Found::stall, i) != nullptr) return true;
       std::optional<Found> found = read(i);
       if (found && (!best || found->state != dump::State::ok)) best = std::move(found);
     }
-    if (best) show(*best);
-    return best.has_value();
+    if (!best) return false;
+    if (wants_pictures(display_) && !chosen_.empty()) throw Error(one_at_a_time);
+    chosen_.push_back(std::move(*best));
+    return true;
+  }
+
+  void show_chosen() {
+    for (Found& found : chosen_) show(found);
   }
 
   // Why files could not be read, unless a job's report has said so.
@@ -69,28 +84,29 @@ class Viewer {
   }
 
   void show(Found& found) {
-    shown_.insert(found.stall);
-    if (found.dump) print(*found.dump, catalogue_.stalls[found.stall].files.front(), 0, display_);
+    if (found.dump) present(*found.dump, catalogue_.stalls[found.stall].files.front(), display_);
     if (!found.job) return;
     std::ranges::copy(take_gaps(), std::back_inserter(found.job->job.gaps));
+    if (wants_pictures(display_)) return draw(*found.job, display_);
     const std::vector<fs::path>& files = found.job->files;
     const render::Detail detail = display_.verbose ? render::Detail::verbose : render::Detail::full;
-    print(display_.json ? dump::to_json(found.job->job, {files.begin(), files.end()})
-                        : report_of(*found.job, detail, own_variable("PATH")));
+    display_.json ? print(dump::to_json(found.job->job, {files.begin(), files.end()}))
+                  : print_page(report_of(*found.job, detail, own_variable("PATH")));
   }
 
   Display display_;
   Catalogue catalogue_;
-  std::set<std::size_t> shown_;
+  std::vector<Found> chosen_;
 };
 
 }  // namespace
 
-int show(const std::vector<std::string>& paths, Display display) {
-  std::signal(SIGPIPE, SIG_IGN);
+int show(const std::vector<std::string>& paths, const Display& display) {
+  if (wants_pictures(display) && paths.size() > 1 && std::ranges::all_of(paths, collect::gpu::looks_like_core))
+    throw Error(one_at_a_time);
   std::error_code absent;
   if (!paths.empty() && std::ranges::all_of(paths, collect::gpu::looks_like_core)) {
-    for (const std::string& path : paths) print(dump_of_core(path), path, 0, display);
+    for (const std::string& path : paths) present(dump_of_core(path), path, display);
     return 0;
   }
   for (const std::string& path : paths) {
@@ -98,7 +114,7 @@ int show(const std::vector<std::string>& paths, Display display) {
   }
   // A single file may be a pipe, which can be read only once.
   if (paths.size() == 1 && !fs::is_directory(paths.front(), absent)) {
-    print(dump::load(paths.front()), paths.front(), 0, display);
+    present(dump::load(paths.front()), paths.front(), display);
     return 0;
   }
   std::vector<std::pair<fs::path, std::vector<fs::path>>> sources;
@@ -110,11 +126,12 @@ int show(const std::vector<std::string>& paths, Display display) {
   Viewer viewer(files, display);
   int status = 0;
   for (const auto& [path, own_files] : sources) {
-    if (viewer.show_newest(own_files)) continue;
+    if (viewer.choose_newest(own_files)) continue;
     status = 1;
     if (fs::is_directory(path, absent))
       say(LogLevel::error, fmt::format("{}: there is no dump in this folder", path.string()));
   }
+  viewer.show_chosen();
   for (const std::string& gap : viewer.take_gaps()) say(status == 0 ? LogLevel::warn : LogLevel::error, gap);
   return status;
 }

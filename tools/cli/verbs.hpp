@@ -14,15 +14,17 @@ namespace cuhang::cli {
 struct Display {
   bool json = false;
   bool verbose = false;
+  std::string html;  // Files to write instead of the report; "-" is stdout.
+  std::string trace;
 };
 
 // `settings` maps CUHANG_* names to values.
 int run(const std::vector<std::string>& command, const std::map<std::string, std::string>& settings);
 
-int show(const std::vector<std::string>& paths, Display display);
+int show(const std::vector<std::string>& paths, const Display& display);
 
 // `gpu`: also read the warps, through cuda-gdb.
-int dump_process(pid_t pid, const std::string& output, bool gpu, Display display);
+int dump_process(pid_t pid, const std::string& output, bool gpu, const Display& display);
 
 // `cuhang gdb`. The target is a pid, a dump or a core. The words go to the debugger.
 int debug(const std::string& target, const std::vector<std::string>& users_words);

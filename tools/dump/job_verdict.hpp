@@ -13,11 +13,19 @@ struct Sighting {
   std::optional<std::size_t> stack;
 };
 
+struct Attendee {
+  std::optional<int> rank;
+  std::int64_t pid = 0;
+  std::string host;
+  std::size_t dump = 0;  // Which of the judged dumps is its own.
+};
+
 // Ranks whose main threads have the same stack.
 struct Lookalikes {
   std::string ranks;        // "ranks 0-2, 5".
   std::size_t example = 0;  // Which of the judged dumps stands for them.
   bool blamed = false;
+  std::vector<Attendee> members;  // One for each rank, and for each process without one.
 };
 
 struct JobVerdict {

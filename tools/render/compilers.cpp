@@ -62,9 +62,9 @@ void write_glimpses(Page& page, const Dump& dump, const std::vector<Glimpse>& gl
   for (std::size_t i = 0; i < glimpses.size(); ++i) {
     const Glimpse& glimpse = glimpses[i];
     if (!verbose && i != 0 && i + most_recent < glimpses.size()) continue;
-    page.line(fmt::format(row, glimpse.at == dump.taken_at ? "now" : ago_text(dump, glimpse.at),
-                          dump::duration_text(glimpse.cpu_seconds), bytes_text(glimpse.resident_bytes), glimpse.depth,
-                          place_text(dump.code, glimpse)));
+    page.clipped(fmt::format(row, glimpse.at == dump.taken_at ? "now" : ago_text(dump, glimpse.at),
+                             dump::duration_text(glimpse.cpu_seconds), bytes_text(glimpse.resident_bytes),
+                             glimpse.depth, place_text(dump.code, glimpse)));
   }
   page.gap();
 }
@@ -111,7 +111,7 @@ void write_compilation(Page& page, const Dump& dump, const dump::Verdict& verdic
 void write_crash(Page& page, const Dump& dump, bool verbose) {
   if (!dump.crash) return;
   const dump::Crash& crash = *dump.crash;
-  page.line("  command   " + command_text(dump.process.command));
+  page.verbatim("  command   " + command_text(dump.process.command));
   write_origin(page, dump, dump.compilations.empty() ? nullptr : &dump.compilations.front());
   if (crash.fault) {
     page.line(fmt::format("  fault     at {:#x}, with the stack pointer at {:#x}", crash.fault->address,

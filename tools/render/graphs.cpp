@@ -51,8 +51,8 @@ void write_graph(Page& page, const dump::Dump& dump, const dump::Replay& replay)
 void write_nodes(Page& page, const dump::Graph& graph) {
   page.line(fmt::format("  graph {}", graph.id));
   for (std::size_t number = 0; const dump::GraphNode& node : graph.nodes) {
-    page.line(fmt::format("    {:<5} {:{}}{}{}  {}", ++number, "", 2 * std::min(node.depth, 16U), node.name,
-                          state_of(node), shape_text({.launch = node.launch})));
+    page.in_full(fmt::format("    {:<5} {:{}}{}{}  {}", ++number, "", 2 * std::min(node.depth, 16U), node.name,
+                             state_of(node), shape_text({.launch = node.launch})));
   }
 }
 

@@ -18,13 +18,6 @@ namespace {
 using dump::Operation;
 using dump::Progress;
 
-std::string label_of(const dump::Dump& dump, const Operation& operation) {
-  if (dump::names_function(operation)) return kernel_label(operation.name);
-  if (operation.replay) return fmt::format("graph {}", operation.replay->graph);
-  const std::string call = dump::user_call(dump.code, operation.stack, operation.call);
-  return operation.waits_for ? fmt::format("{} for stream {}", call, operation.waits_for->stream) : call;
-}
-
 // Of finished operations the last few are of interest, of others the first.
 std::string list_text(const dump::Dump& dump, std::span<const Operation> operations, std::uint64_t total,
                       bool from_end) {
@@ -32,7 +25,7 @@ std::string list_text(const dump::Dump& dump, std::span<const Operation> operati
   std::vector<std::pair<std::string, std::uint64_t>> groups;
   std::uint64_t shown = 0;
   for (; shown < operations.size(); ++shown) {
-    std::string label = label_of(dump, operations[from_end ? operations.size() - 1 - shown : shown]);
+    std::string label = operation_label(dump, operations[from_end ? operations.size() - 1 - shown : shown]);
     const bool repeats = !groups.empty() && groups.back().first == label;
     if (!repeats && groups.size() == most_groups) break;
     if (!repeats) groups.emplace_back(std::move(label), 0);
@@ -65,6 +58,13 @@ std::string kernel_label(const std::string& kernel) {
   return label.size() > longest ? label.substr(0, longest - 3) + "..." : label;
 }
 
+std::string operation_label(const dump::Dump& dump, const Operation& operation) {
+  if (dump::names_function(operation)) return kernel_label(operation.name);
+  if (operation.replay) return fmt::format("graph {}", operation.replay->graph);
+  const std::string call = dump::user_call(dump.code, operation.stack, operation.call);
+  return operation.waits_for ? fmt::format("{} for stream {}", call, operation.waits_for->stream) : call;
+}
+
 std::string stream_title(const dump::Stream& stream) {
   const bool is_default = stream.kind == dump::StreamKind::legacy || stream.kind == dump::StreamKind::per_thread;
   const std::string aside = !stream.name.empty()                      ? stream.name
@@ -82,11 +82,21 @@ std::string shape_text(const Operation& operation) {
   return launch.shared_bytes == 0 ? text : fmt::format("{}  shared {}", text, bytes_text(launch.shared_bytes));
 }
 
-void write_queue(Page& page, const dump::Dump& dump, const dump::Verdict& verdict, const dump::Stream& stream) {
-  std::string title = fmt::format("stream {}", stream.id);
-  const auto row = [&](const char* state, const std::string& text) {
-    page.prose(fmt::format("  {:<9} {:<9} ", std::exchange(title, ""), state), text);
-  };
+std::vector<const dump::Stream*> busy_streams(const dump::Dump& dump, const dump::Verdict& verdict) {
+  std::vector<const dump::Stream*> streams;
+  for (const dump::Stream& stream : dump.streams) {
+    if (stream.finished < stream.queued) streams.push_back(&stream);
+  }
+  std::ranges::sort(streams, {}, [&](const dump::Stream* stream) {
+    const bool innocent = verdict.operations.empty() || verdict.operations.front().stream != stream->id;
+    return std::tuple(innocent, stream->advanced_at, stream->id);
+  });
+  return streams;
+}
+
+std::vector<Stretch> stretches_of(const dump::Dump& dump, const dump::Verdict& verdict, const dump::Stream& stream) {
+  std::vector<Stretch> stretches;
+  const auto row = [&](const char* state, std::string text) { stretches.push_back({state, std::move(text)}); };
   const bool blamed = dump::find_by(verdict.operations, &dump::Position::stream, stream.id) != nullptr;
   std::span<const Operation> rest = dump::unfinished(stream);
   if (stream.finished != 0) {
@@ -108,6 +118,13 @@ void write_queue(Page& page, const dump::Dump& dump, const dump::Verdict& verdic
         list_text(dump, alike, end - std::exchange(reached, end), false));
     rest = rest.subspan(alike.size());
   }
+  return stretches;
+}
+
+void write_queue(Page& page, const dump::Dump& dump, const dump::Verdict& verdict, const dump::Stream& stream) {
+  std::string title = fmt::format("stream {}", stream.id);
+  for (const Stretch& stretch : stretches_of(dump, verdict, stream))
+    page.prose(fmt::format("  {:<9} {:<9} ", std::exchange(title, ""), stretch.state), stretch.text);
 }
 
 void write_operations(Page& page, const dump::Dump& dump, const dump::Stream& stream) {
@@ -115,7 +132,7 @@ void write_operations(Page& page, const dump::Dump& dump, const dump::Stream& st
                         stream.device, stream.finished, stream.queued));
   std::optional<std::size_t> last_stack;
   for (const Operation& operation : stream.operations) {
-    page.line(
+    page.in_full(
         fmt::format("    {:<5} {:<9} {}", operation.sequence, dump::word_for(operation.progress), operation.name));
     page.line(fmt::format("          {}, by thread {} in {}  {}", ago_text(dump, operation.queued_at), operation.thread,
                           dump::user_call(dump.code, operation.stack, operation.call), shape_text(operation)));

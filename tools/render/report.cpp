@@ -25,26 +25,6 @@ using dump::Verdict;
 
 constexpr std::size_t most_in_brief = 3;
 
-std::string headline(const Dump& dump, const Verdict& verdict) {
-  const std::string title = process_title(dump.process);
-  const std::string time = dump::duration_text(verdict.stuck_for);
-  if (verdict.state == dump::State::recovered)
-    return fmt::format("{} was stuck for {}, and has recovered", title, time);
-  if (verdict.kind == dump::Kind::crash) return title + " crashed";
-  if (verdict.state == dump::State::failed)
-    return title + (verdict.kind == dump::Kind::gpu_fault ? " had a fault on the GPU" : " lost work: a launch failed");
-  if (verdict.state == dump::State::ok)
-    return title + (verdict.kind == dump::Kind::healthy ? " is not stuck" : ": no verdict");
-  if (verdict.state == dump::State::slow && dump.process.state == dump::ProcessState::ended)
-    return fmt::format("{} had been at this for {} when it ended", title, time);
-  if (verdict.state == dump::State::slow)
-    return title + " is slow, not stuck" + (verdict.stuck_for == 0 ? "" : fmt::format(" ({} so far)", time));
-  if (verdict.stuck_for == 0) return title + " is stuck";
-  const bool ended = dump.process.state == dump::ProcessState::ended;
-  return fmt::format("{} {} stuck for {}{}", title, ended ? "had been" : "has been", time,
-                     ended ? " when it ended" : "");
-}
-
 std::string gpu_text(const Dump& dump, int device) {
   const dump::Gpu* gpu = dump::find_by(dump.gpus, &dump::Gpu::index, device);
   return gpu == nullptr ? fmt::format("GPU {}", device) : fmt::format("GPU {} ({})", device, gpu->name);
@@ -122,12 +102,6 @@ void write_step(Page& page, const Dump& dump, const Verdict& verdict) {
                                          is_later ? ", after that work was queued" : ""));
 }
 
-void write_chain(Page& page, const Verdict& verdict) {
-  page.gap();
-  const char* lead = "  chain     ";
-  for (const std::string& step : verdict.chain) page.prose(std::exchange(lead, "         -> "), step);
-}
-
 void write_waiters(Page& page, const Dump& dump, const Verdict& verdict) {
   for (const dump::Waiter& waiter : std::span(verdict.waiters).first(std::min(verdict.waiters.size(), most_in_brief))) {
     const std::string time =
@@ -141,40 +115,12 @@ void write_waiters(Page& page, const Dump& dump, const Verdict& verdict) {
     page.line(fmt::format("{}and {} more threads", indent, verdict.waiters.size() - most_in_brief));
 }
 
-// The culprit's first, then the others with unfinished work, those that have stood still longest first.
 void write_queues(Page& page, const Dump& dump, const Verdict& verdict, std::size_t most) {
-  std::vector<const Stream*> streams;
-  for (const Stream& stream : dump.streams) {
-    if (stream.finished < stream.queued) streams.push_back(&stream);
-  }
-  std::ranges::sort(streams, {}, [&](const Stream* stream) {
-    const bool innocent = verdict.operations.empty() || verdict.operations.front().stream != stream->id;
-    return std::tuple(innocent, stream->advanced_at, stream->id);
-  });
+  const std::vector<const Stream*> streams = busy_streams(dump, verdict);
   for (const Stream* stream : std::span(streams).first(std::min(streams.size(), most)))
     write_queue(page, dump, verdict, *stream);
   if (streams.size() > most)
     page.line(fmt::format("  and {} more streams with unfinished work", dump::count_text(streams.size() - most)));
-}
-
-void write_machine(Page& page, const Dump& dump, bool verbose) {
-  page.prose("  process   ",
-             fmt::format("{} on {}, at {}", fmt::join(dump.process.command, " "), dump.process.host, dump.taken));
-  if (!dump.driver.cuda_version.empty()) {
-    const std::string& version = dump.driver.kernel_module;
-    page.prose("  driver    ", fmt::format("{}, for CUDA {}", version.empty() ? dump.driver.library : version,
-                                           dump.driver.cuda_version));
-  }
-  for (const dump::Gpu& gpu : dump.gpus) {
-    if (!verbose && gpu.allocations == 0 && dump::find_by(dump.streams, &Stream::device, gpu.index) == nullptr)
-      continue;
-    page.prose(
-        fmt::format("  GPU {:<5} ", gpu.index),
-        fmt::format("{}, {} of {} allocated", gpu.name, bytes_text(gpu.allocated_bytes), bytes_text(gpu.total_bytes)));
-  }
-  for (const auto& [name, value] : dump.settings.environment) {
-    if (verbose || name != "LD_PRELOAD") page.line(fmt::format("  setting   {}={}", name, value));
-  }
 }
 
 void write_evidence(Page& page, const Dump& dump, const Verdict& verdict, bool verbose) {
@@ -198,22 +144,27 @@ std::string process_title(const dump::Process& process) {
   return process.pid == 0 ? process.name : fmt::format("{} (pid {})", process.name, process.pid);
 }
 
-void write_footer(Page& page, const Footer& footer) {
-  page.gap();
-  for (const NextStep& step : footer.steps) page.line(fmt::format("  next: {}   ({})", step.command, step.purpose));
-  if (!footer.dump_path.empty()) page.line("  dump: " + footer.dump_path);
+std::string headline(const Dump& dump, const Verdict& verdict) {
+  const std::string title = process_title(dump.process);
+  const std::string time = dump::duration_text(verdict.stuck_for);
+  if (verdict.state == dump::State::recovered)
+    return fmt::format("{} was stuck for {}, and has recovered", title, time);
+  if (verdict.kind == dump::Kind::crash) return title + " crashed";
+  if (verdict.state == dump::State::failed)
+    return title + (verdict.kind == dump::Kind::gpu_fault ? " had a fault on the GPU" : " lost work: a launch failed");
+  if (verdict.state == dump::State::ok)
+    return title + (verdict.kind == dump::Kind::healthy ? " is not stuck" : ": no verdict");
+  if (verdict.state == dump::State::slow && dump.process.state == dump::ProcessState::ended)
+    return fmt::format("{} had been at this for {} when it ended", title, time);
+  if (verdict.state == dump::State::slow)
+    return title + " is slow, not stuck" + (verdict.stuck_for == 0 ? "" : fmt::format(" ({} so far)", time));
+  if (verdict.stuck_for == 0) return title + " is stuck";
+  const bool ended = dump.process.state == dump::ProcessState::ended;
+  return fmt::format("{} {} stuck for {}{}", title, ended ? "had been" : "has been", time,
+                     ended ? " when it ended" : "");
 }
 
-std::string calm_line(const Dump& dump, const Verdict& verdict, const std::string& dump_path) {
-  return fmt::format("{}. {}{}", headline(dump, verdict), verdict.summary,
-                     dump_path.empty() ? "" : " Until it ends there is more in " + dump_path);
-}
-
-std::string report(const Dump& dump, const Verdict& verdict, Detail detail, const Footer& footer) {
-  Page page;
-  page.line("cuhang: " + headline(dump, verdict));
-  page.gap();
-  page.prose("  ", verdict.summary);
+void write_facts(Page& page, const Dump& dump, const Verdict& verdict, Detail detail) {
   for (const dump::Position& position :
        std::span(verdict.operations).first(std::min(verdict.operations.size(), most_in_brief))) {
     write_culprit(page, dump, position, verdict.operations.size() > 1);
@@ -229,6 +180,67 @@ std::string report(const Dump& dump, const Verdict& verdict, Detail detail, cons
   write_bystanders(page, dump, verdict);
   write_step(page, dump, verdict);
   if (!dump.process.test.empty()) page.line("  test      " + dump.process.test);
+}
+
+void write_chain(Page& page, const Verdict& verdict) {
+  page.gap();
+  const char* lead = "  chain     ";
+  for (const std::string& step : verdict.chain) page.prose(std::exchange(lead, "         -> "), step);
+}
+
+void write_remarks(Page& page, const Verdict& verdict, std::span<const std::string> gaps) {
+  for (const std::string& note : verdict.notes) page.prose("  note: ", note);
+  page.prose("  fix:  ", verdict.advice);
+  for (const std::string& gap : gaps) page.prose("  missing: ", gap);
+}
+
+void write_machine(Page& page, const Dump& dump, bool verbose) {
+  page.prose("  process   ",
+             fmt::format("{} on {}, at {}", fmt::join(dump.process.command, " "), dump.process.host, dump.taken));
+  if (!dump.driver.cuda_version.empty()) {
+    const std::string& version = dump.driver.kernel_module;
+    page.prose("  driver    ", fmt::format("{}, for CUDA {}", version.empty() ? dump.driver.library : version,
+                                           dump.driver.cuda_version));
+  }
+  for (const dump::Gpu& gpu : dump.gpus) {
+    if (!verbose && gpu.allocations == 0 && dump::find_by(dump.streams, &Stream::device, gpu.index) == nullptr)
+      continue;
+    page.prose(
+        fmt::format("  GPU {:<5} ", gpu.index),
+        fmt::format("{}, {} of {} allocated", gpu.name, bytes_text(gpu.allocated_bytes), bytes_text(gpu.total_bytes)));
+  }
+  for (const auto& [name, value] : dump.settings.environment) {
+    if (verbose || name != "LD_PRELOAD") page.line(fmt::format("  setting   {}={}", name, value));
+  }
+}
+
+void write_steps(Page& page, const std::vector<NextStep>& steps) {
+  for (const NextStep& step : steps) {
+    const std::string command = "  next: " + step.command;
+    const std::string purpose = fmt::format("   ({})", step.purpose);
+    const bool fits = command.size() + purpose.size() <= Page::width;
+    page.verbatim(fits ? command + purpose : command);
+    if (!fits) page.line("     " + purpose);
+  }
+}
+
+void write_footer(Page& page, const Footer& footer) {
+  page.gap();
+  write_steps(page, footer.steps);
+  if (!footer.dump_path.empty()) page.verbatim("  dump: " + footer.dump_path);
+}
+
+std::string calm_line(const Dump& dump, const Verdict& verdict, const std::string& dump_path) {
+  return fmt::format("{}. {}{}", headline(dump, verdict), verdict.summary,
+                     dump_path.empty() ? "" : " Until it ends there is more in " + dump_path);
+}
+
+std::string report(const Dump& dump, const Verdict& verdict, Detail detail, const Footer& footer, FullNames names) {
+  Page page(names);
+  page.line("cuhang: " + headline(dump, verdict));
+  page.gap();
+  page.prose("  ", verdict.summary);
+  write_facts(page, dump, verdict, detail);
   write_warps(page, dump, detail);
   write_chain(page, verdict);
   page.gap();
@@ -237,9 +249,7 @@ std::string report(const Dump& dump, const Verdict& verdict, Detail detail, cons
   page.gap();
   if (is_for_vendor(verdict)) write_vendor_facts(page, dump, verdict);
   page.gap();
-  for (const std::string& note : verdict.notes) page.prose("  note: ", note);
-  if (!verdict.advice.empty()) page.prose("  fix:  ", verdict.advice);
-  for (const std::string& gap : dump.gaps) page.prose("  missing: ", gap);
+  write_remarks(page, verdict, dump.gaps);
   if (detail >= Detail::full && dump.process.pid != 0) write_evidence(page, dump, verdict, detail == Detail::verbose);
   write_footer(page, footer);
   return page.text();

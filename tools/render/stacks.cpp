@@ -82,17 +82,6 @@ std::string lock_text(const dump::Lock& lock) {
          (lock.owner ? fmt::format(", held by {} {}", is_mutex ? "thread" : "process", *lock.owner) : "");
 }
 
-std::string state_text(const Thread& thread) {
-  std::string text = thread.state;
-  if (!thread.system_call.empty()) text += " in " + thread.system_call;
-  if (!thread.file.empty()) text += " on " + thread.file;
-  if (thread.lock) text += lock_text(*thread.lock);
-  if (thread.motion != dump::Motion::unknown) text += fmt::format(", {}", dump::word_for(thread.motion));
-  if (thread.holds_gil) text += ", holds the GIL";
-  if (thread.waits_for_gil) text += ", waits for the GIL";
-  return text;
-}
-
 void write_calls(Page& page, const dump::Dump& dump, const Thread& thread, bool verbose) {
   for (const auto* call : {&thread.inner_call, &thread.call}) {
     if (*call)
@@ -105,19 +94,18 @@ void write_calls(Page& page, const dump::Dump& dump, const Thread& thread, bool 
 void write_recent_calls(Page& page, const dump::Dump& dump, const Thread& thread) {
   if (!thread.recent_calls.empty()) page.line("    recent calls, oldest first:");
   for (const dump::Call& call : thread.recent_calls) {
-    page.line(fmt::format("      {:>10}  {} = {}{}", ago_text(dump, call.began_at), call_text(call, true),
-                          call.result.value_or(0),
-                          call.repeats == 1 ? "" : fmt::format(", {} times", dump::count_text(call.repeats))));
+    page.in_full(fmt::format("      {:>10}  {} = {}{}", ago_text(dump, call.began_at), call_text(call, true),
+                             call.result.value_or(0),
+                             call.repeats == 1 ? "" : fmt::format(", {} times", dump::count_text(call.repeats))));
   }
 }
 
 void write_group(Page& page, const dump::Dump& dump, const std::vector<const Thread*>& group, bool verbose) {
   const Thread& thread = *group.front();
   const std::string others = group.size() == 1 ? "" : fmt::format(" and {} more like it", group.size() - 1);
-  const std::string name = thread.name.empty() ? "" : fmt::format(" \"{}\"", thread.name);
   page.gap();
-  page.prose("  thread ",
-             fmt::format("{}{}{}{}{}", thread.id, name, others, thread.state.empty() ? "" : ": ", state_text(thread)));
+  page.prose("  thread ", fmt::format("{}{}{}{}", id_and_name(thread), others, thread.state.empty() ? "" : ": ",
+                                      state_text(thread)));
   write_calls(page, dump, thread, verbose);
   if (thread.stack) write_stack(page, dump.code, *thread.stack, "      ", verbose);
   if (const auto& exception = thread.exception) {
@@ -164,10 +152,26 @@ bool is_between_python(const Code& code, std::span<const std::size_t> stack, std
 
 }  // namespace
 
+std::string id_and_name(const Thread& thread) {
+  return thread.name.empty() ? std::to_string(thread.id) : fmt::format("{} \"{}\"", thread.id, thread.name);
+}
+
+std::string state_text(const Thread& thread) {
+  std::string text = thread.state;
+  if (!thread.system_call.empty()) text += " in " + thread.system_call;
+  if (!thread.file.empty()) text += " on " + thread.file;
+  if (thread.lock) text += lock_text(*thread.lock);
+  if (thread.motion != dump::Motion::unknown) text += fmt::format(", {}", dump::word_for(thread.motion));
+  if (thread.holds_gil) text += ", holds the GIL";
+  if (thread.waits_for_gil) text += ", waits for the GIL";
+  return text;
+}
+
 void write_stack(Page& page, const Code& code, std::size_t stack, const std::string& indent, bool verbose) {
   const std::span<const std::size_t> frames = code.stacks[stack];
+  page.cite(stack);
   if (verbose) {
-    for (const std::size_t frame : frames) page.line(indent + frame_text(code, code.frames[frame], true));
+    for (const std::size_t frame : frames) page.in_full(indent + frame_text(code, code.frames[frame], true));
     return;
   }
   const std::vector<Owner> owners = dump::owners(code, code.stacks[stack]);

@@ -12,6 +12,11 @@ void write_stack(Page& page, const dump::Code& code, std::size_t stack, const st
 // The user's own lines in a stack, with the source of the innermost.
 void write_place(Page& page, const dump::Code& code, std::optional<std::size_t> stack, const std::string& indent);
 
+std::string id_and_name(const dump::Thread& thread);
+
+// "sleeping in futex on mutex m, held by thread 7".
+std::string state_text(const dump::Thread& thread);
+
 // Waiters first. Unless verbose, threads with the same stack stand once, and cuhang's own not at all.
 void write_threads(Page& page, const dump::Dump& dump, const dump::Verdict& verdict, bool verbose);
 

@@ -35,27 +35,21 @@ std::string frame_text(const dump::Frame& frame) {
 }
 
 std::string count_of(const WarpGroup& group) {
-  if (group.warps == 0) return "a warp, since ended,";
+  if (group.warps == 0) return "a warp that has since ended";
   const bool are_whole = group.threads == group.warps * 32;
   return counted(group.warps, "warp") + (are_whole ? "" : fmt::format(" ({})", counted(group.threads, "thread")));
 }
 
 std::string activity_text(const WarpGroup& group) {
-  switch (group.activity) {
-    case Activity::barrier: return ", at a barrier";
-    case Activity::loop: return ", in a loop";
-    case Activity::poll: return ", polling memory";
-    case Activity::fault: return ", faulted";
-    default: return "";
-  }
+  constexpr std::array words = {"", ", at a barrier", ", in a loop", ", polling memory", ", faulted"};
+  return words.at(static_cast<std::size_t>(group.activity)) + std::string(group.moved ? ", moving" : "");
 }
 
 void write_group(Page& page, const Dump& dump, const WarpGroup& group, Detail detail) {
   if (!group.stack || dump.code.stacks[*group.stack].empty()) return;
   const dump::Stack& stack = dump.code.stacks[*group.stack];
   const dump::Frame& innermost = dump.code.frames[stack.front()];
-  page.prose(indent, fmt::format("{} at {}{}{}", count_of(group), frame_text(innermost), activity_text(group),
-                                 group.moved ? ", moving" : ""));
+  page.prose(indent, fmt::format("{} at {}{}", count_of(group), frame_text(innermost), activity_text(group)));
   if (!innermost.source.empty()) page.clipped(deeper + "| " + innermost.source);
   const std::size_t shown = first_few(stack, detail, 5).size();
   for (std::size_t depth = 1; depth < stack.size(); ++depth) {
@@ -119,6 +113,8 @@ bool lacks_lines(const Dump& dump, const RunningKernel& kernel) {
 
 }  // namespace
 
+std::string warps_text(const WarpGroup& group) { return count_of(group) + activity_text(group); }
+
 void write_warps(Page& page, const Dump& dump, Detail detail) {
   if (!dump.inside) return;
   const std::vector<RunningKernel>& kernels = dump.inside->kernels;
@@ -130,7 +126,7 @@ void write_warps(Page& page, const Dump& dump, Detail detail) {
     page.line(fmt::format("{}and {}", indent, counted(kernels.size() - shown.size(), "more kernel")));
   if (std::ranges::any_of(shown, [&](const RunningKernel& kernel) { return lacks_lines(dump, kernel); }))
     page.prose(indent, "For lines and not offsets, compile with -lineinfo, which leaves the code as it is.");
-  if (!dump.inside->core.empty() && dump.process.pid != 0) page.line("  core      " + dump.inside->core);
+  if (!dump.inside->core.empty() && dump.process.pid != 0) page.verbatim("  core      " + dump.inside->core);
   page.gap();
 }
 

@@ -6,6 +6,9 @@
 
 namespace cuhang::render {
 
+// "12 warps, at a barrier".
+std::string warps_text(const dump::WarpGroup& group);
+
 // Nothing if the dump holds none.
 void write_warps(Page& page, const dump::Dump& dump, Detail detail);
 

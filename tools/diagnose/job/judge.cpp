@@ -101,6 +101,16 @@ void settle_state(const Evidence& evidence, dump::Verdict& verdict) {
   for (const Digest* one : stalled) verdict.stuck_for = std::max(verdict.stuck_for, one->own.stuck_for);
 }
 
+// A helper process has inherited its rank, and does not stand for it unless it is to blame.
+void add_member(dump::Lookalikes& group, const Roll& roll, const Digest& process, std::size_t number) {
+  const std::vector<int> ranks = roll.ranks_of({&process});
+  if (ranks.empty()) group.members.push_back({std::nullopt, process.pid, process.host, number});
+  for (const int rank : ranks) {
+    if (group.blamed || roll.with_rank(rank) == &process)
+      group.members.push_back({rank, process.pid, process.host, number});
+  }
+}
+
 std::vector<dump::Lookalikes> group_stacks(const Roll& roll, const Processes& culprits,
                                            std::span<const Digest* const> digests) {
   std::map<const Digest*, std::size_t> numbers;
@@ -109,8 +119,10 @@ std::vector<dump::Lookalikes> group_stacks(const Roll& roll, const Processes& cu
   std::vector<dump::Lookalikes> groups;
   for (const bool guilty : {true, false}) {
     for (const Processes& group :
-         lookalikes(those_that(roll, [&](const Digest& one) { return blamed.contains(&one) == guilty; })))
+         lookalikes(those_that(roll, [&](const Digest& one) { return blamed.contains(&one) == guilty; }))) {
       groups.push_back({roll.name(group), numbers[group.front()], guilty});
+      for (const Digest* one : group) add_member(groups.back(), roll, *one, numbers[one]);
+    }
   }
   return groups;
 }
