@@ -40,6 +40,17 @@ def test_under_seccomp(lab, how):
     assert_both_stacks(confined(lab, how, lab.programs / "hardship", "reader").reported_dump())
 
 
+def test_show_says_how_each_stack_was_got(lab):
+    def shown(job):
+        return " ".join(lab.cuhang("show", job.reported_dump().path).stdout.split())
+
+    without = shown(confined(lab, "refusing", lab.programs / "hardship", "reader"))
+    assert "paused by a signal: ptrace was refused" in without
+    assert "read from /proc: ptrace was refused" in without
+    assert "taken by ptrace" not in without
+    assert "taken by ptrace" in shown(lab.watched("hardship"))
+
+
 def test_filter_that_kills_for_a_timer_is_not_provoked(lab):
     job = confined(lab, "harsh", lab.programs / "hardship", "reader")
     dump = job.reported_dump()

@@ -96,11 +96,11 @@ void work_and_doze(int (*doze)()) {
 }
 
 void doze_in_threads() {
+  static const int set = epoll_create1(0);
   static constexpr timespec moment{0, 50'000};
   std::thread(work_and_doze, [] { return nanosleep(&moment, nullptr); }).detach();
   std::thread(work_and_doze, [] { return ppoll(nullptr, 0, &moment, nullptr); }).detach();
   std::thread(work_and_doze, [] {
-    static const int set = epoll_create1(0);
     epoll_event event;
     return epoll_wait(set, &event, 1, 1);
   }).detach();

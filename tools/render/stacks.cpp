@@ -100,6 +100,14 @@ void write_recent_calls(Page& page, const dump::Dump& dump, const Thread& thread
   }
 }
 
+// Empty for ptrace, which is said once for all threads.
+std::string way_text(const std::string& method) {
+  if (method == "proc") return "read from /proc";
+  if (method == "signal") return "paused by a signal";
+  if (method == "record") return "as recorded when its call began";
+  return method == "python" ? "Python frames only" : "";
+}
+
 void write_group(Page& page, const dump::Dump& dump, const std::vector<const Thread*>& group, bool verbose) {
   const Thread& thread = *group.front();
   const std::string others = group.size() == 1 ? "" : fmt::format(" and {} more like it", group.size() - 1);
@@ -113,7 +121,9 @@ void write_group(Page& page, const dump::Dump& dump, const std::vector<const Thr
                exception->type + (exception->message.empty() ? "" : ": " + exception->message));
     write_place(page, dump.code, exception->stack, "      ");
   }
-  if (!thread.stack_note.empty()) page.prose("    note: ", thread.stack_note);
+  const std::string way = way_text(thread.stack_method);
+  const std::string note = way + (way.empty() || thread.stack_note.empty() ? "" : ": ") + thread.stack_note;
+  if (!note.empty()) page.prose("    note: ", note);
   if (verbose) write_recent_calls(page, dump, thread);
 }
 
@@ -121,8 +131,8 @@ using Groups = std::vector<std::vector<const Thread*>>;
 using Likeness = std::pair<std::optional<std::size_t>, std::string>;
 
 Likeness likeness_of(const Thread& thread, bool verbose) {
-  return {thread.stack,
-          verbose ? std::to_string(thread.id) : state_text(thread) + (thread.call ? thread.call->name : "")};
+  return {thread.stack, verbose ? std::to_string(thread.id)
+                                : state_text(thread) + thread.stack_method + (thread.call ? thread.call->name : "")};
 }
 
 Groups group_threads(const std::vector<Thread>& threads, bool verbose) {
@@ -218,6 +228,9 @@ void write_threads(Page& page, const dump::Dump& dump, const dump::Verdict& verd
   });
   for (const auto& group : groups) write_group(page, dump, group, verbose);
   write_children(page, dump, verbose);
+  if (dump::find_by(dump.threads, &Thread::stack_method, std::string("ptrace")) == nullptr) return;
+  page.gap();
+  page.line("  stacks    were taken by ptrace, except where a note says otherwise");
 }
 
 void write_children(Page& page, const dump::Dump& dump, bool verbose) {
