@@ -34,8 +34,12 @@ std::atomic<bool> interrupted = false;
 
 class Collector {
  public:
-  Collector(const RecordMapping& record, pid_t pid)
-      : record_(record), header_(record.live().header), settings_(record.live().settings), pid_(pid) {}
+  Collector(const RecordMapping& record, pid_t pid, pid_t supervisor)
+      : record_(record),
+        header_(record.live().header),
+        settings_(record.live().settings),
+        pid_(pid),
+        supervisor_(supervisor) {}
 
   void run() {
     for (bool last_look = false; look(last_look) && !last_look;) last_look = is_over();
@@ -184,7 +188,7 @@ class Collector {
   record::Guidance& guidance_ = record_.live().guidance;
   const record::Settings settings_;
   const pid_t pid_;
-  const pid_t supervisor_ = getppid();
+  const pid_t supervisor_;
   std::optional<StallKeeper> keeper_;
 };
 
@@ -203,11 +207,12 @@ void ignore_group_signals() {
 pid_t program_in_proc(pid_t named) {
   namespace native = collect::native;
   const auto self = native::parse_number(native::read_link("/proc/self"), 10);
-  if (!self) return std::max(named, 0);
+  const pid_t unchecked = named > 0 && (kill(named, 0) == 0 || errno != ESRCH) ? named : 0;
+  if (!self) return unchecked;
   const std::vector<pid_t> ancestors = native::ancestors_of(static_cast<pid_t>(*self));
   const auto program = ancestors.size() < 2 ? std::nullopt : native::read_task_status(ancestors[1]);
   // Mounted with hidepid, it does not show a program that may not be traced.
-  if (ancestors.size() == 1 && !native::read_task_status(ancestors[0])) return std::max(named, 0);
+  if (ancestors.size() == 1 && !native::read_task_status(ancestors[0])) return unchecked;
   return program && program->own_id == named ? ancestors[1] : 0;
 }
 
@@ -219,12 +224,14 @@ int collect_for_shim() {
   prctl(PR_SET_NAME, "cuhang");
   const RecordMapping record(record::collector_descriptor);
   set_log_level(record.live().settings.log_level);
+  // Before the check, or a program that is killed between the two would leave this process watching its new parent.
+  const pid_t supervisor = getppid();
   const pid_t pid = program_in_proc(record.live().header.pid);
   if (pid == 0) return 1;
   adopt_terminal_of(pid);
   RecordMapping::claim_for_collector(record::collector_descriptor);
   collect::native::Attendant::expect(pid, record.live().attendance, record.live().header.requests.doorbell);
-  run_with_ample_stack([&] { Collector(record, pid).run(); });
+  run_with_ample_stack([&] { Collector(record, pid, supervisor).run(); });
   return 0;
 }
 
