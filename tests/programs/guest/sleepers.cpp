@@ -147,7 +147,7 @@ bool in_user_code() {
 
 void keep_waiting(Named<bool (*)()> wait) {
   constexpr double coarsest_tick = 0.01;  // A socket's timeout is counted in the scheduler's ticks.
-  dlsym(RTLD_DEFAULT, "no_such_symbol");
+  expect(dlsym(RTLD_DEFAULT, "no_such_symbol") == nullptr);
   errno = EDOM;
   int odd = 0;
   while (!done) {
@@ -171,7 +171,7 @@ int main() {
                            WAIT(io_getevents), WAIT(io_uring_enter), WAIT(user_code)})
     threads.emplace_back(keep_waiting, wait);
   threads.emplace_back([] { await_test(), work_release(), done = true; });
-  dlsym(RTLD_DEFAULT, "no_such_symbol");
+  expect(dlsym(RTLD_DEFAULT, "no_such_symbol") == nullptr);
   errno = EDOM;
   work_wait();
   const int error = errno;
