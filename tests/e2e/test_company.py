@@ -57,7 +57,7 @@ def test_go(lab):
 
 
 def test_rust(lab):
-    build(lab, tool("rustc"), "-Cstrip=debuginfo", SOURCES / "guest.rs")
+    build(lab, tool("rustc"), "-Clink-arg=-s", SOURCES / "guest.rs")
     pair = twins.start(lab, lab.folder / "guest")
     pair.go_through_stall()
     pair.assert_alike(status=3)

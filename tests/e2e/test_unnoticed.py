@@ -5,14 +5,14 @@ from pathlib import Path
 
 import pytest
 import twins
+from jobs import family
 
 
 def await_recovery(pair: twins.Twins) -> None:
     """And the end of the collector."""
     job = pair.watched
     job.dump_where(lambda dump: dump["verdict"]["state"] == "recovered", "recovery")
-    threads = Path(f"/proc/{job.pid}/task")
-    job.until(lambda: not any(path.read_text() for path in threads.glob("*/children")), "end of the collector")
+    job.until(lambda: family(job.pid) == [job.pid], "end of the collector")
 
 
 @pytest.mark.parametrize(
