@@ -76,7 +76,7 @@ const char* register_string(const void* domain, const char* text) {
   const recorder::NoFork no_fork;
   if (const char* known = kept.value.find(key)) return known;
   if (bytes.fetch_add(length + 64) > most_bytes) return "?";
-  const char* copy = strndup(text, length);
+  const char* copy = recorder::copy_text(text, length);
   kept.value.set(key, copy);
   return copy;
 }

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <cstring>
 #include <new>
 #include <utility>
 
@@ -10,7 +11,7 @@ extern "C" [[gnu::weak]] void __lsan_ignore_object(const void* object);
 
 namespace cuhang::recorder {
 
-// A forked child can no longer reach it, and must not fail its own leak check for that.
+// What a forked child can no longer reach, or the loser of a race has dropped, must not fail the program's leak check.
 inline void* exempt_from_leak_check(void* memory) {
 #ifndef __SANITIZE_ADDRESS__
   if (__lsan_ignore_object != nullptr && memory != nullptr) __lsan_ignore_object(memory);
@@ -23,6 +24,10 @@ T* make(Arguments&&... arguments) {
   void* memory = nullptr;
   if (posix_memalign(&memory, std::max(alignof(T), sizeof(void*)), sizeof(T)) != 0) return nullptr;
   return new (exempt_from_leak_check(memory)) T(std::forward<Arguments>(arguments)...);
+}
+
+inline const char* copy_text(const char* text, std::size_t longest) {
+  return static_cast<const char*>(exempt_from_leak_check(strndup(text, longest)));
 }
 
 template <class T>

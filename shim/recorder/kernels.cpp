@@ -42,7 +42,7 @@ void Kernels::introduce(gpu::Handle handle, bool of_library, const char* name) {
   const char* previous = introduced_name(handle);
   if (previous != nullptr && std::strcmp(previous, name) == 0) return;
   // The handle's last kernel was unloaded, so no launch can be reading its name.
-  names_.set(key_of(handle), strndup(name, Store::longest_text));
+  names_.set(key_of(handle), copy_text(name, Store::longest_text));
   std::free(const_cast<char*>(previous));
   known_.set(key_of(handle), {.of_library = of_library});
 }
