@@ -13,7 +13,7 @@ AS_SHOWN = HOSTILE[:-5] + r"\xe2\x80\xae\xe2\x80\xa8\x1b\x00\x0a"
 
 @pytest.fixture
 def view(browser, show):
-    """Whatever else a test does, its page must ask for nothing, break no rule of its policy, and not scroll sideways."""
+    """Every page must ask for nothing, break no rule of its policy, and not scroll sideways."""
 
     def open_page(source, **options):
         browser.open(show("--html", source).as_uri(), **options)

@@ -1,4 +1,4 @@
-"""`cuhang show --trace`, read by the trace processor inside Perfetto's own UI. PERFETTO_UI names a folder with that UI."""
+"""`cuhang show --trace`, read by the trace processor inside Perfetto's own UI. PERFETTO_UI names its folder."""
 
 import functools
 import http.server
@@ -22,7 +22,8 @@ LOAD = """(async (text) => {
 QUERY = """(async (sql) => {
   const result = await app.trace.engine.query(sql);
   const rows = [];
-  for (const row = result.iter({}); row.valid(); row.next()) rows.push(result.columns().map((name) => String(row.get(name))));
+  for (const row = result.iter({}); row.valid(); row.next())
+    rows.push(result.columns().map((name) => String(row.get(name))));
   return rows;
 })"""
 FLOWS = "select a.name as a, b.name as b from flow join slice a on a.id = slice_out join slice b on b.id = slice_in"

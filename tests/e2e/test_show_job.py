@@ -3,6 +3,7 @@
 import json
 import os
 import pty
+import select
 import subprocess
 
 import pytest
@@ -75,7 +76,10 @@ def test_progress_bar_is_drawn_only_on_a_terminal(lab, write):
         first.with_name(f"{number}.json").hardlink_to(first)
     assert lab.cuhang("show", first.parent).stderr == ""
     reader, terminal = pty.openpty()
-    subprocess.run([lab.tool, "show", first.parent], stdout=subprocess.DEVNULL, stderr=terminal, check=True)
+    for kind in ("dumb", "xterm"):
+        command = [lab.tool, "show", first.parent]
+        subprocess.run(command, stdout=subprocess.DEVNULL, stderr=terminal, env={"TERM": kind}, check=True)
+        assert select.select([reader], [], [], 0 if kind == "dumb" else 30)[0] == ([] if kind == "dumb" else [reader])
     drawn = os.read(reader, 1 << 16)
     os.close(terminal)
     os.close(reader)
