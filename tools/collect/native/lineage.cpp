@@ -9,25 +9,30 @@
 namespace cuhang::collect::native {
 namespace {
 
-// As proc(5) numbers them.
-enum Field : std::size_t { state = 3, parent = 4, user_ticks = 14, system_ticks = 15, start_ticks = 22 };
-
-std::uint64_t stat_field(pid_t tid, Field field) {
-  const std::string text = read_proc_file(task_path(tid, "stat"));
-  const auto fields = split(trim(std::string_view(text).substr(text.rfind(')') + 1)), ' ');
-  return field - state < fields.size() ? parse_number(fields[field - state], 10).value_or(0) : 0;
-}
-
 double in_seconds(std::uint64_t ticks) {
   return static_cast<double>(ticks) / static_cast<double>(sysconf(_SC_CLK_TCK));
 }
 
 }  // namespace
 
+// "PID (NAME) STATE PARENT ...", whose fields proc(5) numbers from 1.
+Standing standing_of(pid_t tid) {
+  const std::string text = read_proc_file(task_path(tid, "stat"));
+  const std::size_t open = text.find('(');
+  const std::size_t close = text.rfind(')');
+  if (open == std::string::npos || close == std::string::npos) return {};
+  const auto fields = split(trim(std::string_view(text).substr(close + 1)), ' ');
+  const auto field = [&](std::size_t number) {
+    return number - 3 < fields.size() ? parse_number(fields[number - 3], 10).value_or(0) : 0;
+  };
+  return {text.substr(open + 1, close - open - 1), static_cast<pid_t>(field(4)), in_seconds(field(14) + field(15)),
+          in_seconds(field(22)), static_cast<int>(field(52))};
+}
+
 std::vector<pid_t> ancestors_of(pid_t pid) {
   constexpr std::size_t most = 64;
   std::vector<pid_t> found;
-  while ((pid = static_cast<pid_t>(stat_field(pid, parent))) != 0 && found.size() < most) found.push_back(pid);
+  while ((pid = standing_of(pid).parent) != 0 && found.size() < most) found.push_back(pid);
   return found;
 }
 
@@ -38,11 +43,11 @@ std::vector<std::string> command_of(pid_t pid) {
 }
 
 double age_of(pid_t pid) {
-  const std::uint64_t started = stat_field(pid, start_ticks);
+  const double started = standing_of(pid).started_at;
   const double uptime = static_cast<double>(record::read_clock(CLOCK_BOOTTIME)) / record::second;
-  return started == 0 ? 0 : uptime - in_seconds(started);
+  return started == 0 ? 0 : uptime - started;
 }
 
-double thread_seconds(pid_t tid) { return in_seconds(stat_field(tid, user_ticks) + stat_field(tid, system_ticks)); }
+double thread_seconds(pid_t tid) { return standing_of(tid).cpu_seconds; }
 
 }  // namespace cuhang::collect::native
