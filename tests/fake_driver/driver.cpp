@@ -1,6 +1,7 @@
 #include "driver.hpp"
 
 #include <pthread.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <atomic>
@@ -65,7 +66,7 @@ void block_if_asked(const char* call) {
 Delay::Delay(const char* call) {
   static const char* const delayed = std::getenv("FAKE_CUDA_DELAY");
   static const char* const preempted = std::getenv("FAKE_CUDA_PREEMPT");
-  if (preempted != nullptr && std::strcmp(preempted, call) == 0 && gettid() == getpid()) usleep(8000);
+  if (preempted != nullptr && std::strcmp(preempted, call) == 0 && syscall(SYS_gettid) == getpid()) usleep(8000);
   asked_ = delayed != nullptr && std::strcmp(delayed, call) == 0;
   if (asked_) usleep(300);
 }
