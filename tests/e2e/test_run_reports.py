@@ -44,6 +44,31 @@ def wait_until(condition) -> None:
         time.sleep(0.02)
 
 
+def test_the_pid_of_cuhang_run_stands_for_what_it_runs(lab):
+    job, pid, _ = start_stuck_kernel(lab)
+    assert lab.requested_dump(job)["process"]["pid"] == pid
+    shell = Path(f"/proc/{pid}/stat").read_text().split()[3]
+    assert f"Give cuhang dump {pid}." in " ".join(lab.cuhang("dump", shell).stdout.split())
+
+
+def test_the_pid_of_a_run_of_several_processes_is_ambiguous(lab):
+    job = start(lab, "sh", "-c", '"$0" & "$0" & wait', lab.programs / "stuck_kernel")
+    job.until(lambda: len(job.records()) == 2, "two records")
+    job.until(lambda: "name one of its processes" in lab.cuhang("dump", job.pid).stderr, "refusal")
+
+
+@pytest.mark.parametrize(
+    ("program", "reason"),
+    [(["stuck_kernel"], "is still in cuCtxSynchronize"), (["api", "launch_for_ever"], "keeps finishing GPU work")],
+)
+def test_a_second_interrupt_says_why_the_program_goes_on(lab, program, reason):
+    job = start(lab, "sh", "-c", 'trap "" INT; exec "$@"', "sh", lab.programs / program[0], *program[1:])
+    job.until(job.records, "record")
+    job.until(lambda: "All GPU work has finished" not in lab.requested_dump(job)["verdict"]["summary"], "work")
+    job.until(lambda: os.kill(job.pid, signal.SIGINT) or "kill -9" in job.stderr, "reason")
+    job.assert_says(reason)
+
+
 def test_interrupt_before_the_first_cuda_call(lab):
     job = start(lab, *STALLS, "stale_lock_file")
     job.await_line("ready")

@@ -52,6 +52,10 @@ void dump_often() {
   std::printf("%d saved\n", saved);
 }
 
+void launch_for_ever() {
+  for (CUfunction step = load_kernel("sleep", "iterate");; check(cuCtxSynchronize())) launch(step, nullptr, nullptr, 5);
+}
+
 void hang_in_section() {
   const CuhangSection section(1.5);
   hang();
@@ -68,6 +72,7 @@ int main(int count, char** arguments) {
   cuhang_label(count > 2 ? arguments[2] : "step 1");
   use_device();
   choose<Scenario>(arguments[1], {{"hang", hang},
+                                  {"launch_for_ever", launch_for_ever},
                                   {"hang_in_earlier_step", hang_in_earlier_step},
                                   {"checkpoint_then_hang", checkpoint_then_hang},
                                   {"hang_beside_sections", hang_beside_sections},

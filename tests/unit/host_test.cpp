@@ -55,6 +55,15 @@ struct Host : Scene {
   }
 };
 
+TEST(HostStall, SaysWhenNoThreadIsLeftToFillAQueue) {
+  Host host;
+  host.add(host.sleeper("futex", "serve", "threading.py"));
+  ASSERT_EQ(host.verdict().notes.size(), 1U);
+  EXPECT_TRUE(has(host.verdict().notes[0], "No other thread runs Python"));
+  host.add(host.sleeper("read", "generate"));
+  EXPECT_TRUE(host.verdict().notes.empty());
+}
+
 TEST(HostStall, BlamesTheOwnerOfAMutexUnlessItIsBusy) {
   Host host;
   host.add(host.locked_out("step", 2));

@@ -15,6 +15,16 @@ TEST(MissingRank, IsShownWithWhatItDoesInstead) {
   EXPECT_EQ(job.reduce({1}).verdict(), "collective_stuck AllReduce #1");
 }
 
+TEST(OwnVerdict, IsThatOfAStuckKernelAndNotOfAnotherProcessThatWaitsForAnEvent) {
+  JobScene job(2);
+  job[0].queue(1, Action::event_wait, "cuStreamWaitEvent");
+  job[0].wait();
+  EXPECT_EQ(job.verdict(), "stream_wait cuStreamWaitEvent on rank 0");
+  job[1].launch(1, "produce()");
+  EXPECT_EQ(job.verdict(), "kernel_stuck produce on rank 1");
+  EXPECT_TRUE(has(job.report(), "Held by a wait for an event or a value from outside: rank 0."));
+}
+
 TEST(MissingRank, IsNotBlamedForAWaitThatHasJustBegun) {
   JobScene job(2);
   job[0].collective().queued_at = job[0].process.active_at = job[1].process.active_at = 99.9;

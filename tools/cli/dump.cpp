@@ -2,6 +2,7 @@
 
 #include "cli/attaching.hpp"
 #include "cli/output.hpp"
+#include "cli/subject.hpp"
 #include "cli/taking.hpp"
 #include "cli/visit.hpp"
 #include "collect/native/process.hpp"
@@ -34,6 +35,7 @@ void look_inside(Taken& taken, pid_t pid) {
 }  // namespace
 
 int dump_process(pid_t pid, const std::string& output, bool gpu, const Display& display) {
+  pid = process_meant_by(pid);
   const bool ended = collect::native::has_ended(pid);
   Taken taken = ended ? take_leftover(pid) : take_live(pid, dump::Trigger::request);
   std::filesystem::path path;

@@ -11,6 +11,7 @@
 #include "cli/gpu_core.hpp"
 #include "cli/log.hpp"
 #include "cli/output.hpp"
+#include "cli/subject.hpp"
 #include "cli/taking.hpp"
 #include "cli/visit.hpp"
 #include "collect/gpu/core_file.hpp"
@@ -99,6 +100,7 @@ void show_briefly(const dump::Dump& dump, const dump::Verdict& verdict) {
 
 int debug_process(pid_t pid, const Words& users_words) {
   if (native::has_ended(pid)) throw Error("there is no process " + std::to_string(pid));
+  pid = process_meant_by(pid);
   Taken taken = take_live(pid, dump::Trigger::request);
   record::Record* record = taken.record ? &taken.record->live() : nullptr;
   const Visit visit(record, pid);

@@ -21,6 +21,8 @@ namespace {
 
 using collect::RecordMapping;
 
+constexpr record::Nanoseconds time_to_heed = record::second;
+
 // The command's status must come through whatever becomes of a report.
 template <class Work>
 void attempt(pid_t pid, const Work& work) {
@@ -102,6 +104,24 @@ void note_interrupt_reported(pid_t pid) {
   attempt(pid, [&] {
     if (const auto record = RecordMapping::of_live(pid))
       record::store(record->live().header.requests.interrupt_reported, 1);
+  });
+}
+
+void report_survival(pid_t pid, const record::Settings& /*settings*/) {
+  attempt(pid, [&] {
+    record::pause_for(time_to_heed);
+    const auto record = RecordMapping::of_live(pid);
+    if (!record) return;
+    const dump::Dump dump = collect::read_record(*record->copy(), record::now()).dump;
+    const double window = collect::to_seconds(time_to_heed);
+    const dump::Thread* main = dump::find_thread(dump, dump.process.pid);
+    std::string text;
+    if (main != nullptr && main->call && dump.taken_at - main->call->began_at > window) {
+      text = fmt::format("is still in {}, and may not act on Ctrl-C until that returns", main->call->name);
+    } else if (dump.taken_at - dump.process.worked_at < window / 2) {
+      text = fmt::format("keeps finishing GPU work, as in a loop that does not end; cuhang dump {} shows where", pid);
+    }
+    if (!text.empty()) say(LogLevel::warn, fmt::format("process {0} {1}. To end it: kill -9 {0}", pid, text));
   });
 }
 

@@ -21,6 +21,9 @@ void report_interrupted(pid_t pid, const record::Settings& settings);
 // Keeps a process's own collector from reporting the same Ctrl-C.
 void note_interrupt_reported(pid_t pid);
 
+// A second Ctrl-C has been passed on. Says why, if the process goes on using CUDA all the same.
+void report_survival(pid_t pid, const record::Settings& settings);
+
 // CUHANG_IDLE_TIMEOUT has passed before any process reached a driver.
 void report_slow_start(pid_t pid, const record::Settings& settings);
 

@@ -114,7 +114,7 @@ class Supervisor {
     if (signal != SIGINT || is_ignored(signal)) return job_.pass_on(signal);
     if (interrupt_at_) return pass_interrupt_on();
     // A program that takes its time over the first Ctrl-C gets the next at once.
-    if (record::now() < patient_from_) return job_.pass_on(signal);
+    if (record::now() < patient_from_) return deliver_interrupt();
     interrupt_at_ = record::now() + time_for_reports;
     subjects_ = roster_.running();
     if (subjects_.empty() && !start_reported_ && record::now() >= started_at_ + shortest_stall)
@@ -127,7 +127,12 @@ class Supervisor {
     patient_from_ = record::now() + time_for_reports;
     reporters_.cancel();
     for (const pid_t pid : subjects_) note_interrupt_reported(pid);
+    deliver_interrupt();
+  }
+
+  void deliver_interrupt() {
     job_.pass_on(SIGINT);
+    if (++interrupts_ == 2 && !subjects_.empty()) reporters_.start(report_survival, *subjects_.begin(), settings_);
   }
 
   void check_start() {
@@ -161,6 +166,7 @@ class Supervisor {
   std::optional<Nanoseconds> idle_at_;
   std::optional<Nanoseconds> interrupt_at_;  // Until when Ctrl-C is being held back.
   Nanoseconds patient_from_ = 0;
+  int interrupts_ = 0;
   bool interrupted_ = false;
   bool start_reported_ = false;
 };

@@ -7,6 +7,7 @@
 #include "cli/output.hpp"
 #include "cli/relay.hpp"
 #include "cli/shelf.hpp"
+#include "cli/subject.hpp"
 #include "cli/visit.hpp"
 #include "collect/native/maps.hpp"
 #include "collect/native/process.hpp"
@@ -26,6 +27,10 @@ dump::Dump take_unrecorded(pid_t pid, const std::string& why, dump::Trigger trig
   collect::Reading reading{collect::blank_dump(), {}};
   reading.dump.process.pid = pid;
   reading.dump.gaps.push_back("There is no record of its CUDA calls: " + why + ".");
+  if (const std::vector<pid_t> watched = watched_descendants(pid); !watched.empty()) {
+    reading.dump.gaps.push_back(fmt::format("What it has started does have a record. Give cuhang dump {}{}.",
+                                            watched.size() > 1 ? "one of " : "", fmt::join(watched, ", ")));
+  }
   return complete(std::move(reading), pid, trigger);
 }
 

@@ -116,7 +116,14 @@ Verdict without_stall(const Dump& dump) {
   for (const dump::Stream& stream : dump.streams) pending += stream.queued - std::min(stream.queued, stream.finished);
   const std::string work = pending == 0 ? "All GPU work has finished."
                                         : fmt::format("Unfinished operations: {}.", dump::count_text(pending));
-  return {dump::Kind::healthy, dump::State::ok, "", "Nothing is stuck in CUDA. " + work};
+  Verdict verdict{dump::Kind::healthy, dump::State::ok, "", "Nothing is stuck in CUDA. " + work};
+  const bool works = dump.process.worked_at > 0 && dump.taken_at - dump.process.worked_at < least_idle_time;
+  if (works && dump.process.state == dump::ProcessState::running) {
+    verdict.notes.emplace_back(
+        "Work has only just finished. A loop that keeps launching work is no stall, even if it never ends: the "
+        "threads' stacks show where it is.");
+  }
+  return verdict;
 }
 
 // A program often aborts over a fault, and is often killed for being stuck.

@@ -143,6 +143,19 @@ std::string advice_for(const Dump& dump, const Trail& trail) {
   return dump.trigger == dump::Trigger::stall ? "If such a pause is normal, raise CUHANG_IDLE_TIMEOUT." : "";
 }
 
+bool waits_for_nobody(const Dump& dump, const Actor& root) {
+  const auto runs_python = [&](const dump::Thread& thread) {
+    const auto is_python = [&](std::size_t frame) {
+      return dump.code.frames[frame].language == dump::Language::python;
+    };
+    return thread.stack && std::ranges::any_of(dump.code.stacks[*thread.stack], is_python);
+  };
+  const auto has_stack = [](const dump::Thread& thread) { return thread.stack.has_value(); };
+  return root.activity == Activity::queue && dump.children.empty() &&
+         waits_inside(dump, *root.thread, "/threading.py") && std::ranges::all_of(dump.threads, has_stack) &&
+         std::ranges::count_if(dump.threads, runs_python) == 1;
+}
+
 std::vector<std::string> notes_for(const Dump& dump, const Trail& trail) {
   std::vector<std::string> notes;
   for (const dump::Child& child : dump.children) {
@@ -157,6 +170,12 @@ std::vector<std::string> notes_for(const Dump& dump, const Trail& trail) {
   if (polls_baton(dump, trail.actors.back()))
     notes.emplace_back(
         "PyTorch's FileBaton waits for a lock file to go away. A build that is killed leaves it behind.");
+  if (waits_for_nobody(dump, trail.actors.back())) {
+    notes.emplace_back(
+        "No other thread runs Python, and there is no child process. A thread that was to end this wait may have died "
+        "of "
+        "an exception: look for its traceback in the log.");
+  }
   if (trail.end == End::working && !works(trail.actors.back()))
     notes.emplace_back("Another thread or a child process is at work, so the wait may yet end.");
   return notes;

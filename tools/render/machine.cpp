@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <map>
 #include <span>
 #include <utility>
 
@@ -65,8 +66,10 @@ void write_kernel_log(Page& page, const Machine& machine) {
 
 void write_driver_log(Page& page, const Dump& dump, const Machine& machine) {
   const char* lead = "  CUDA log  ";
+  std::map<std::string_view, const dump::DriverMessage*> newest;
+  for (const dump::DriverMessage& message : machine.driver_messages) newest[message.text] = &message;
   for (const dump::DriverMessage& message : machine.driver_messages) {
-    if (!message.text.empty())
+    if (!message.text.empty() && newest[message.text] == &message)
       page.prose(std::exchange(lead, indent), fmt::format("{}: {}", ago_text(dump, message.at), message.text));
   }
 }

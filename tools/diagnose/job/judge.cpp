@@ -34,12 +34,15 @@ Found late(const Evidence& evidence) {
 }
 
 // A rank that merely followed the others into a dump is idle because they are stuck, so it comes last.
+// A stream that waits for an event or a value from outside may well be waiting for another process's stuck work.
 Found any_own_verdict(const Evidence& evidence) {
   Processes troubled = those_that(evidence.roll, [](const Digest& one) { return one.own.state != State::ok; });
   if (troubled.empty()) return std::nullopt;
-  std::ranges::stable_sort(troubled, {}, [](const Digest* one) {
-    return std::tuple(one->own.kind == Kind::host_stall && one->trigger == dump::Trigger::peer, one->own.kind,
-                      one->waits_for_ranks);
+  const bool work_is_stuck =
+      std::ranges::any_of(troubled, [](const Digest* one) { return one->stuck_work.has_value(); });
+  std::ranges::stable_sort(troubled, {}, [&](const Digest* one) {
+    return std::tuple(one->own.kind == Kind::host_stall && one->trigger == dump::Trigger::peer,
+                      work_is_stuck && one->own.kind == Kind::stream_wait, one->own.kind, one->waits_for_ranks);
   });
   return own_verdict(evidence.roll, troubled);
 }
@@ -84,6 +87,8 @@ std::vector<std::string> notes_on_others(const Evidence& evidence, const Finding
   if (finding.verdict.kind != Kind::rank_missing)
     note("Also in a kernel or graph that does not finish",
          [](const Digest& one) { return one.stuck_work.has_value(); });
+  note("Held by a wait for an event or a value from outside",
+       [](const Digest& one) { return one.own.kind == Kind::stream_wait; });
   if (finding.verdict.kind != Kind::collective_mismatch) notes.push_back(harmless_mismatch(evidence));
   std::erase(notes, "");
   return notes;
