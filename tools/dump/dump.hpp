@@ -47,8 +47,8 @@ struct Thread {
   std::optional<Lock> lock;
   Motion motion = Motion::unknown;
   std::optional<std::size_t> stack;
-  std::string stack_method;  // ptrace, proc, or record for the place of its call; empty with no stack.
-  std::string stack_note;    // Why the stack is missing or cut short.
+  std::string stack_method;  // ptrace, proc, signal, record or python; empty with no stack.
+  std::string stack_note;    // Why it was not ptrace, or why the stack is missing or cut short.
   bool holds_gil = false;
   bool waits_for_gil = false;
   std::vector<std::string> ranges;
