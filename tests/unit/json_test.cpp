@@ -94,6 +94,15 @@ TEST(Json, KeepsEveryBitOfLargeNumbers) {
   EXPECT_EQ(dump.code.frames[0].offset, UINT64_MAX - 1);
 }
 
+TEST(Json, ReadsTheLargestNumbersAsJqRoundsThem) {
+  Json json = Json::parse(text_of(stuck_scene()));
+  json["counts"]["kernel_launches"] = 0x1p64;
+  json["streams"][0]["error"] = 0x1p63;
+  const dump::Dump dump = dump::from_json(json.dump());
+  EXPECT_EQ(dump.counts.kernel_launches, UINT64_MAX);
+  EXPECT_EQ(dump.streams[0].error, INT64_MAX);
+}
+
 TEST(Json, ReplacesBytesThatAreNotText) {
   EXPECT_EQ(dump::from_json(text_of(stuck_scene("k\xff"))).streams[0].operations[0].name, "k\uFFFD");
 }

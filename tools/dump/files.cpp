@@ -9,6 +9,7 @@
 #include <cstdio>
 #include <memory>
 #include <random>
+#include <utility>
 
 #include "dump/error.hpp"
 #include "dump/folders.hpp"
@@ -24,11 +25,14 @@ using File = std::unique_ptr<FILE, decltype([](FILE* file) { std::fclose(file); 
 std::string read_text(const fs::path& path, std::size_t enough = SIZE_MAX) {
   const File file(std::fopen(path.c_str(), "re"));
   if (!file) throw Error(std::strerror(errno));
+  const Error too_large(fmt::format("it is larger than {} MB, the limit for a dump", largest_dump >> 20));
+  struct stat facts {};
+  if (fstat(fileno(file.get()), &facts) == 0 && std::cmp_greater(facts.st_size, largest_dump)) throw Error(too_large);
   std::string text;
+  text.reserve(std::min<std::size_t>(facts.st_size, enough));
   std::array<char, 1 << 16> block;
   while (const std::size_t size = std::fread(block.data(), 1, block.size(), file.get())) {
-    if (text.size() + size > largest_dump)
-      throw Error(fmt::format("it is larger than {} MB, the limit for a dump", largest_dump >> 20));
+    if (text.size() + size > largest_dump) throw Error(too_large);
     if (text.append(block.data(), size).size() >= enough) break;
   }
   if (std::ferror(file.get()) != 0) throw Error(std::strerror(errno));

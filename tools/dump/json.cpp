@@ -7,6 +7,7 @@
 
 #include "dump/error.hpp"
 #include "dump/json_reader.hpp"
+#include "dump/limits.hpp"
 #include "dump/lookup.hpp"
 #include "dump/words.hpp"
 
@@ -16,6 +17,7 @@ namespace {
 using Output = nlohmann::ordered_json;
 
 constexpr const char* format_name = "cuhang-dump";
+constexpr std::size_t most_memory_per_byte = 12;
 
 template <class T>
 Output write(const T& value);
@@ -120,6 +122,7 @@ class Reader {
 
   bool take(const Token& token) {
     Slot slot = depth_ == 0 ? slot_for(dump_) : next_slot(levels_[depth_ - 1], token);
+    if (slot.shape != nullptr && depth_ != 0 && levels_[depth_ - 1].is_array) charge(slot.shape->size);
     if (slot.shape != nullptr && !fits(slot.shape->take(slot, token))) slot = {};
     if (token.type < Type::object) return true;
     if (depth_ == levels_.size())
@@ -129,6 +132,13 @@ class Reader {
     level.is_array = token.type == Type::array;
     level.count = 0;
     return true;
+  }
+
+  // Two bytes of JSON can ask for a thread of a thousand. What cuhang writes needs a fraction of this.
+  void charge(std::size_t bytes) {
+    memory_ += bytes;
+    if (memory_ > most_memory_per_byte * size_ + (1 << 20))
+      throw Error("not a cuhang dump, or a damaged one: it has long lists whose entries are all but empty");
   }
 
   Slot next_slot(Level& level, const Token& token) {
@@ -163,6 +173,7 @@ class Reader {
   bool only_head_;
   std::array<Level, deepest_nesting> levels_;
   std::size_t depth_ = 0;
+  std::size_t memory_ = 0;
   bool has_format_ = false;
   double version_ = 0;
   std::set<std::string> present_;
@@ -171,6 +182,8 @@ class Reader {
 
 Dump read(std::string_view text, bool only_head) {
   if (text.empty()) throw Error("the file is empty");
+  if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff"))
+    throw Error("the file is in UTF-16, as PowerShell's > writes it; convert it with: iconv -f UTF-16 -t UTF-8");
   Dump dump;
   Reader reader(dump, text.size(), only_head);
   Output::sax_parse(text.begin(), text.end(), &reader);
@@ -239,6 +252,7 @@ std::string to_json(const std::vector<Status>& processes) {
 Dump from_json(std::string_view text) {
   Dump dump = read(text, false);
   check_references(dump);
+  check_limits(dump);
   return dump;
 }
 

@@ -38,6 +38,7 @@ struct Shape {
   const char* (*take)(Slot& slot, const Token& token);  // Leaves in `slot` what the members or elements go into.
   Slot (*part)(void* target, std::string_view key, std::size_t index);
   const char* (*close)(std::size_t count);
+  std::size_t size = 0;  // In memory.
 };
 
 template <class T>
@@ -57,12 +58,14 @@ inline const char* take_address(Slot& slot, const Token& token) {
   return unless(failure == std::errc() && end == token.text.end(), "an address");
 }
 
-// Some tools write every number with a fraction.
+// Some tools write every number with a fraction, and round the largest of 64 bits up to one that has more.
 template <class T>
 const char* take_whole_number(T& target, const Token& token) {
   if (token.type == Type::natural && std::in_range<T>(token.natural))
     return target = static_cast<T>(token.natural), nullptr;
   const double number = token.is_number() ? token.number : 0.5;
+  if (number == static_cast<double>(std::numeric_limits<T>::max()))
+    return target = std::numeric_limits<T>::max(), nullptr;
   const bool fits = number == std::floor(number) && number >= static_cast<double>(std::numeric_limits<T>::min()) &&
                     number < static_cast<double>(std::numeric_limits<T>::max()) + 1;
   if (fits) target = static_cast<T>(number);
@@ -132,7 +135,7 @@ Slot slot_for(T& target) {
   } else if constexpr (std::is_same_v<T, Always>) {
     return slot_for(target.value);
   } else {
-    static constexpr Shape shape{reading::take<T>, reading::part<T>, reading::close<T>};
+    static constexpr Shape shape{reading::take<T>, reading::part<T>, reading::close<T>, sizeof(T)};
     return {&target, &shape};
   }
 }
