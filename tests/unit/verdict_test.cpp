@@ -177,6 +177,28 @@ TEST(SilentMarkers, BlameNoKernel) {
   EXPECT_EQ(diagnose(scene).state, dump::State::ok);
 }
 
+TEST(SilentMarkers, YieldToWorkThatIsSeenToStandStill) {
+  Scene scene;
+  const Position unmarked = scene.launch(scene.add_stream(StreamKind::per_thread), "long_finished()", 0.5);
+  scene.at(unmarked).progress = Progress::unknown;
+  scene.stream(1).checked_at = 0;
+  scene.launch(scene.add_stream(), "spin()");
+  scene.enter("cuMemFree", Action::free).context = 1;
+  EXPECT_EQ(judge(scene), "implicit_sync spin");
+}
+
+TEST(SilentMarkers, RaiseNoAlarmBehindWorkThatAdvances) {
+  Scene scene;
+  const Position unmarked = scene.launch(scene.add_stream(StreamKind::per_thread), "long_finished()");
+  scene.stream(1).checked_at = 0;
+  scene.enter("cuMemcpyDtoDAsync", Action::copy).waits_for = unmarked;
+  EXPECT_EQ(judge(scene), "unknown");
+  const Position step = scene.launch(scene.add_stream(), "step()");
+  scene.launch(step.stream, "step()");
+  scene.finish(step, 99);
+  EXPECT_EQ(judge(scene), "healthy");
+}
+
 TEST(SilentMarkers, GetAMomentToAnswer) {
   Scene scene = stuck_scene();
   scene.taken_at = 12.1;

@@ -21,6 +21,10 @@ constexpr double racing_launch = 0.05;
 
 constexpr double never = 1e9;
 
+bool has_answer(const std::vector<Root>& roots) {
+  return std::ranges::any_of(roots, [](const Root& root) { return !is_mute(*root.stream); });
+}
+
 class Assessor {
  public:
   Assessor(const dump::Dump& dump, double timeout, double from)
@@ -47,6 +51,15 @@ class Assessor {
   }
 
  private:
+  // Work that is seen to be unfinished explains a wait better than work that only may be.
+  [[nodiscard]] Blockage follow(std::vector<dump::Position> awaited, double since) const {
+    Blockage blockage = waits_.follow(std::move(awaited), since);
+    if (has_answer(blockage.roots) &&
+        std::erase_if(blockage.roots, [](const Root& root) { return is_mute(*root.stream); }) != 0)
+      blockage.confirmed_at = blockage.answered_at;
+    return blockage;
+  }
+
   bool is_due(double time) {
     if (time > dump_.taken_at) result_.next_due = std::min(result_.next_due, time);
     return time <= dump_.taken_at;
@@ -101,7 +114,7 @@ class Assessor {
     if (!is_due(began + timeout_) && !standstill_) return;
     if (call->action == Action::compile || dump::is_opencl_call(*call)) {  // Neither waits for CUDA's work.
       const double since = call->action == Action::compile ? began : std::max(began, dump_.process.worked_at);
-      weigh({.thread = &thread, .call = call, .direct = false}, waits_.follow({}, since));
+      weigh({.thread = &thread, .call = call, .direct = false}, follow({}, since));
       return;
     }
     std::vector<dump::Position> awaited;
@@ -110,14 +123,16 @@ class Assessor {
       awaited = on_event ? std::vector{*call->waits_for}
                          : waits_.awaited_on(*call->waits_for, call->began_at, call->action != Action::sync);
     if (call->context) awaited = waits_.queued_by(call->began_at, call->context);
-    Blockage blockage = waits_.follow(awaited, began);
+    Blockage blockage = follow(awaited, began);
     Stall stall{.thread = &thread,
                 .call = call,
                 .direct = !blockage.roots.empty() && call->action != Action::free && call->action != Action::load};
     if (stall.direct && !drop_ignored(blockage.roots) && call->action == Action::sync) return;
     // Any call can be held up by earlier work: by itself, or behind the lock that another thread's call holds.
-    if (blockage.roots.empty())
-      blockage = waits_.follow(waits_.queued_by(call->began_at + racing_launch, std::nullopt), blockage.since);
+    if (!has_answer(blockage.roots)) {
+      Blockage earlier = follow(waits_.queued_by(call->began_at + racing_launch, std::nullopt), blockage.since);
+      if (blockage.roots.empty() || has_answer(earlier.roots)) blockage = std::move(earlier), stall.direct = false;
+    }
     std::stable_partition(blockage.roots.begin(), blockage.roots.end(),
                           [&](const Root& root) { return !is_meant_to_run(root); });
     if (!weigh(stall, blockage)) join_standstill(stall, blockage, began);
@@ -128,8 +143,8 @@ class Assessor {
     if (thread == nullptr || dump_.taken_at - stream.poll->last_at >= timeout_) return;
     const dump::Position end{stream.id, stream.poll->sequence};
     Blockage blockage =
-        waits_.follow(stream.poll->of_stream ? waits_.awaited_on(end, stream.poll->first_at, false) : std::vector{end},
-                      stream.poll->first_at);
+        follow(stream.poll->of_stream ? waits_.awaited_on(end, stream.poll->first_at, false) : std::vector{end},
+               stream.poll->first_at);
     if (blockage.roots.empty() || !drop_ignored(blockage.roots)) return;
     is_due(blockage.since + timeout_);
     if (stream.poll->last_at - stream.poll->first_at < timeout_ / 2) return;
@@ -141,7 +156,7 @@ class Assessor {
   void consider_work(const std::vector<Root>& roots) {
     for (const Root& root : roots) {
       if (weigh({.cause = Stall::Cause::work},
-                waits_.follow({{root.stream->id, root.stream->queued}}, dump_.process.worked_at)))
+                follow({{root.stream->id, root.stream->queued}}, dump_.process.worked_at)))
         return;
     }
   }

@@ -48,6 +48,11 @@ Root with_exchange(const dump::Dump& dump, Root root) {
 
 }  // namespace
 
+bool is_mute(const Stream& stream) {
+  const auto waiting = dump::unfinished(stream);
+  return stream.checked_at < std::max(stream.advanced_at, waiting.empty() ? 0 : waiting.front().queued_at);
+}
+
 Waits::Waits(const dump::Dump& dump) : dump_(dump) {
   for (const Stream& stream : dump.streams) {
     by_id_[stream.id] = &stream;
@@ -110,6 +115,7 @@ std::vector<Position> Waits::visit_head(const Stream& owner, Blockage& blockage)
   std::vector<Position> awaited;
   blockage.since = std::max(blockage.since, owner.advanced_at);
   blockage.confirmed_at = std::min(blockage.confirmed_at, owner.checked_at);
+  if (!is_mute(owner)) blockage.answered_at = std::min(blockage.answered_at, owner.checked_at);
   const auto candidates = candidates_of(owner);
   const auto waiting = dump::unfinished(owner);
   const std::uint64_t next_seen = !candidates.empty() ? candidates.back().sequence

@@ -25,11 +25,15 @@ inline bool waits_for(const std::vector<Root>& roots, const Root& root) {
   return std::ranges::find(roots, root.stream, &Root::stream) != roots.end();
 }
 
+// Nothing has answered for its head. Work that could not be marked looks like this, also long after it has finished.
+bool is_mute(const dump::Stream& stream);
+
 struct Blockage {
   std::vector<Root> roots;   // Oldest first.
   std::uint64_t unseen = 0;  // The longest stretch of awaited operations through which no marker would show progress.
   double since = 0;          // Nothing that is waited for has finished since then,
   double confirmed_at = std::numeric_limits<double>::infinity();  // as far as is known until then.
+  double answered_at = std::numeric_limits<double>::infinity();   // The same, leaving out the mute streams.
 };
 
 class Waits {
