@@ -62,7 +62,7 @@ int launch_in(recorder::Submission& submission, recorder::Context& context, cons
 [[gnu::flatten]] int submit(Call& call, const Real& real, const Request& request) {
   const recorder::Kernel kernel = call.recorder().kernels.find(request.kernel);
   record::Invocation& invocation = call.entry().invocation;
-  invocation.kernel = kernel.name;
+  record::put(invocation.kernel, kernel.name);
   const record::LaunchCells cells{request.launch.geometry, 0, recorder::key_of(request.kernel)};
   std::memcpy(invocation.cells.data(), &cells, sizeof cells);
   recorder::Stream* stream = running_stream(call, request.launch.stream);

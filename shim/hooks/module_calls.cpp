@@ -7,7 +7,7 @@ namespace {
 int introduce(Call& call, int result, void* out, bool of_library, const void* name) {
   if (result == 0) call.recorder().kernels.introduce(stored_at(out), of_library, static_cast<const char*>(name));
   if (record::is_unfit_code(result) && name != nullptr) {
-    call.entry().invocation.kernel = call.recorder().store.intern_kernel(static_cast<const char*>(name));
+    record::put(call.entry().invocation.kernel, call.recorder().store.intern_kernel(static_cast<const char*>(name)));
   }
   return result;
 }
@@ -23,7 +23,7 @@ int find_kernel(Call& call, const Real& real, void* out, void* name) {
 }
 
 int load_kernel(Call& call, const Real& real, void* out, void* kernel) {
-  call.entry().invocation.kernel = call.recorder().kernels.find(kernel).name;
+  record::put(call.entry().invocation.kernel, call.recorder().kernels.find(kernel).name);
   return introduce(call, lock_device(call, real), out, false, call.recorder().kernels.introduced_name(kernel));
 }
 

@@ -27,7 +27,7 @@ struct Outcome {
 bool adds_no_wait(recorder::Streams& streams, const Stream& stream, record::Position source) {
   if (source.stream == 0) return false;
   const Stream& origin = streams.all()[source.stream - 1];
-  const record::Position awaited = stream.awaited;
+  const record::Position awaited = record::peek(stream.awaited);
   return &origin == &stream || origin.finished() >= source.sequence ||
          (awaited.stream == source.stream && awaited.sequence >= source.sequence);
 }
@@ -81,7 +81,7 @@ int wait_for_event(Call& call, const Real& real, StreamName name, void* event) {
   }
   const Manner manner = adds_no_wait(call.recorder().streams, *stream, source) ? Manner::instant : Manner::queues;
   const int result = submit(call, real, stream, manner, {.waits_for = source}).result;
-  if (result == 0 && manner != Manner::instant) stream->awaited = source;
+  if (result == 0 && manner != Manner::instant) record::put(stream->awaited, source);
   return result;
 }
 

@@ -13,20 +13,16 @@ int note_poll(Call& call, int result, record::Position position, bool of_stream)
   if (position.stream == 0) return result;
   record::Record& record = call.recorder().record;
   record::Stream& stream = record.streams[position.stream - 1];
-  record::Poll& poll = stream.poll;
+  const record::Poll poll = record::peek(stream.poll);
   if (result != gpu::not_yet) {
-    if (poll.of_stream != 0) poll = {};
+    if (poll.of_stream != 0) record::put(stream.poll, {});
     return result;
   }
   const record::Invocation& invocation = call.entry().invocation;
   const bool is_open = poll.of_stream != 0 || poll.sequence > record::load(stream.finished);
   const bool goes_on = is_open && invocation.began_at - poll.last_at < record.settings.timeout;
-  poll = {call.thread().id,
-          invocation.outer != 0 ? invocation.outer : invocation.type,
-          of_stream,
-          position.sequence,
-          goes_on ? poll.first_at : invocation.began_at,
-          invocation.began_at};
+  record::put(stream.poll, {call.thread().id, invocation.outer != 0 ? invocation.outer : invocation.type, of_stream,
+                            position.sequence, goes_on ? poll.first_at : invocation.began_at, invocation.began_at});
   return result;
 }
 
@@ -121,8 +117,8 @@ int sync_event(Call& call, const Real& real, void* event) {
   call.thread().note_site();
   // Only there can no other thread's work have slipped in between the event and its place in the list.
   Stream* stream = position.stream == 0 ? nullptr : &call.recorder().streams.all()[position.stream - 1];
-  return settle(stream != nullptr && stream->kind == record::StreamKind::per_thread ? stream : nullptr, position,
-                real());
+  return settle(stream != nullptr && record::peek(stream->kind) == record::StreamKind::per_thread ? stream : nullptr,
+                position, real());
 }
 
 int query_event(Call& call, const Real& real, void* event) {

@@ -1,5 +1,6 @@
 // The record: what the shim writes into shared memory and the collector reads.
 // It holds indices, never pointers. A hash of its headers tells readers whether they share the layout.
+// Nor does it hold a bool, in which a scribbled byte would be undefined behaviour.
 #pragma once
 
 #include <array>
@@ -290,7 +291,7 @@ struct Settings {
   Nanoseconds idle_timeout;  // Zero: never.
   LogLevel log_level;
   GpuDump gpu_dump;
-  bool under_run;  // `cuhang run` reports how the process ends.
+  std::uint8_t under_run;  // `cuhang run` reports how the process ends.
   std::array<char, 4096> directory;
   std::array<char, 4096> ignore_kernels;
   std::array<char, 2048> on_dump;
@@ -361,7 +362,7 @@ struct Header {
   std::uint32_t threads_used;  // No slot from here on was ever taken.
   std::uint32_t streams_used;
   std::uint32_t failures_used;
-  bool is_compiler;  // The process is one of CUDA's.
+  std::uint8_t is_compiler;  // The process is one of CUDA's.
   Counts counts;
   Pulse pulse;
   Requests requests;

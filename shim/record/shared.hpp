@@ -32,6 +32,35 @@ T add(T& word, std::type_identity_t<T> amount) {
   return __atomic_add_fetch(&word, amount, __ATOMIC_ACQ_REL);
 }
 
+// A struct as the widest words that its alignment allows.
+template <class T>
+struct Words {
+  using Narrow = std::conditional_t<alignof(T) == 2, std::uint16_t, std::uint8_t>;
+  using Plain =
+      std::conditional_t<alignof(T) >= 8, std::uint64_t, std::conditional_t<alignof(T) == 4, std::uint32_t, Narrow>>;
+  using Word [[gnu::may_alias]] = Plain;
+  static constexpr std::size_t count = sizeof(T) / sizeof(Word);
+};
+
+// These two order nothing, and cost what plain copies do. A struct may be seen half changed, but no word of it.
+template <class T>
+[[gnu::always_inline]] inline T peek(const T& from) {
+  using Word = typename Words<T>::Word;
+  T value;
+#pragma GCC unroll 8
+  for (std::size_t i = 0; i < Words<T>::count; ++i)
+    reinterpret_cast<Word*>(&value)[i] = __atomic_load_n(reinterpret_cast<const Word*>(&from) + i, __ATOMIC_RELAXED);
+  return value;
+}
+
+template <class T>
+[[gnu::always_inline]] inline void put(T& to, const std::type_identity_t<T>& value) {
+  using Word = typename Words<T>::Word;
+#pragma GCC unroll 8
+  for (std::size_t i = 0; i < Words<T>::count; ++i)
+    __atomic_store_n(reinterpret_cast<Word*>(&to) + i, reinterpret_cast<const Word*>(&value)[i], __ATOMIC_RELAXED);
+}
+
 // An entry's version is odd while its one writer changes it, so a reader can tell a torn copy.
 class Rewrite {
  public:

@@ -17,7 +17,8 @@ void note_captured(Thread& thread, record::Action action, const record::Invocati
 
 // The thread launched a kernel that will run.
 inline void note_launched(Thread& thread, Ref kernel) {
-  if (thread.capture != nullptr && thread.capture->thread == thread.id) thread.capture->launched_outside = kernel;
+  if (thread.capture != nullptr && record::peek(thread.capture->thread) == thread.id)
+    record::put(thread.capture->launched_outside, kernel);
 }
 
 }  // namespace cuhang::recorder

@@ -114,7 +114,7 @@ void Graphs::instantiate(gpu::Handle executable, gpu::Handle graph, GraphNodes n
   pin(store_, edition->nodes, 1);
   const Locked locked(lock_);
   edition->graph = ++graphs_made_;
-  edition->number = ++editions_made_;
+  edition->number = record::add(editions_made_, 1);
   copy_origin(locked, graph, *edition);
   edition->shape = shape_of(locked, graph, edition->nodes.listed.size() + edition->nodes.unlisted);
   by_number_.set(edition->number, edition);
@@ -151,7 +151,7 @@ Edition* Graphs::reissue(const Locked& locked, gpu::Handle executable, Edition& 
     edition.epoch = 0;
     return &edition;
   }
-  next->number = ++editions_made_;
+  next->number = record::add(editions_made_, 1);
   next->graph = edition.graph;
   next->captured = edition.captured;
   next->origin.site = edition.origin.site;
@@ -248,7 +248,8 @@ void Graphs::publish(Stream& stream) {
     Edition* edition = by_number_.find(launch.edition);
     const Ref graph = edition == nullptr ? 0 : intern(store_, *edition);
     const Locked stream_locked(stream.lock);
-    if (graph != 0 && launch.node->uses == launch.uses) record::store(pool_.operation_of(*launch.node).graph, graph);
+    if (graph != 0 && record::load(launch.node->uses) == launch.uses)
+      record::store(pool_.operation_of(*launch.node).graph, graph);
   }
 }
 

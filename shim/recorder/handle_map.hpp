@@ -43,7 +43,7 @@ class HandleMap {
   [[gnu::always_inline]] Value find(std::uint64_t key) {
     for (;; wait_for_writer()) {
       const std::uint32_t version = record::load(version_);
-      const Value value = record::load(table_)->probe(key).value;
+      const Value value = record::peek(record::load(table_)->probe(key).value);
       std::atomic_thread_fence(std::memory_order_acquire);
       if (version % 2 == 0 && record::load(version_) == version) [[likely]]
         return value;
@@ -62,7 +62,7 @@ class HandleMap {
     if (key == 0 || (2 * size_ >= table_->mask && !grow())) return false;
     Slot& slot = table_->probe(key);
     size_ += slot.key == 0 ? 1 : 0;
-    slot = {key, value};
+    record::put(slot, {key, value});
     return true;
   }
 
@@ -88,7 +88,8 @@ class HandleMap {
   void clear() {
     const Locked locked(lock_);
     const record::Rewrite rewrite(version_);
-    if (std::exchange(size_, 0) != 0) std::fill_n(table_->slots(), table_->mask + 1, Slot{});
+    if (std::exchange(size_, 0) == 0) return;
+    for (Slot& slot : std::span(table_->slots(), table_->mask + 1)) record::put(slot, {});
   }
 
  private:
@@ -132,9 +133,10 @@ class HandleMap {
     const std::size_t mask = table_->mask;
     std::size_t hole = &slot - slots;
     for (std::size_t i = (hole + 1) & mask; slots[i].key != 0; i = (i + 1) & mask) {
-      if (((i - scramble(slots[i].key)) & mask) >= ((i - hole) & mask)) slots[std::exchange(hole, i)] = slots[i];
+      if (((i - scramble(slots[i].key)) & mask) >= ((i - hole) & mask))
+        record::put(slots[std::exchange(hole, i)], slots[i]);
     }
-    slots[hole] = {};
+    record::put(slots[hole], {});
     --size_;
   }
 

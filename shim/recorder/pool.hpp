@@ -60,7 +60,7 @@ class Pool {
   void unlist(const Node& node) {
     record::Operation& operation = operation_of(node);
     const record::Rewrite rewrite(operation.version);
-    operation.position = {};
+    record::put(operation.position, {});
   }
 
  private:

@@ -38,7 +38,8 @@ Ref Store::intern(std::span<const Ref> links, std::size_t blank, std::span<const
     record::add(record_.header.counts.dropped_names, 1);
     return 0;
   }
-  Entry& made = entry(ref) = shape;
+  Entry& made = entry(ref);
+  record::put(made, shape);
   std::atomic_thread_fence(std::memory_order_release);
   std::ranges::copy(links, links_of(made));
   std::ranges::copy(content, std::fill_n(content_of(made), blank, std::byte{}));
@@ -75,37 +76,32 @@ bool Store::start_over(const Locked& /*locked*/) {
   });
   if (!kernels_stay) kernel_granules_ = 0;
   if (!kernels_stay) record::store(record_.header.counts.histories_lost, 1);
+  // Their owners go on writing meanwhile.
+  const auto keep_each = [&](const auto&... refs) { (keep(record::peek(refs)), ...); };
   for (const record::Operation& operation : record_.operations) {
-    const record::Position position = operation.position;
+    const record::Position position = record::peek(operation.position);
     if (position.stream == 0) continue;
     if (position.sequence + record::finished_per_stream <= load(record_.streams[position.stream - 1].finished))
       continue;
-    for (const Ref ref :
-         {operation.invocation.kernel, operation.site, operation.python_site, operation.range, operation.graph})
-      keep(ref);
+    keep_each(operation.invocation.kernel, operation.site, operation.python_site, operation.range, operation.graph);
   }
   for (const record::Thread& thread : std::span(record_.threads).first(load(record_.header.threads_used))) {
-    for (const Ref ref : {thread.range, thread.site, thread.python_site, thread.inner.invocation.kernel}) keep(ref);
-    for (const record::Call& call : thread.calls) keep(call.invocation.kernel);
+    keep_each(thread.range, thread.site, thread.python_site, thread.inner.invocation.kernel);
+    for (const record::Call& call : thread.calls) keep_each(call.invocation.kernel);
   }
-  for (const record::Stream& stream : record_.streams) keep(stream.name);
-  for (const record::Capture& capture : record_.captures) {
-    for (const Ref ref : {capture.site, capture.python_site, capture.last_kernel, capture.launched_outside}) keep(ref);
-  }
-  for (const record::Failure& failure : record_.failures) {
-    for (const Ref ref : {failure.invocation.kernel, failure.site, failure.python_site}) keep(ref);
-  }
-  for (const record::Communicator& communicator : record_.ranks.communicators) {
-    for (const Ref ref : {communicator.site, communicator.python_site}) keep(ref);
-  }
-  for (const record::Exchange& exchange : record_.ranks.exchanges) {
-    for (const Ref ref : {exchange.site, exchange.python_site}) keep(ref);
-  }
+  for (const record::Stream& stream : record_.streams) keep_each(stream.name);
+  for (const record::Capture& capture : record_.captures)
+    keep_each(capture.site, capture.python_site, capture.last_kernel, capture.launched_outside);
+  for (const record::Failure& failure : record_.failures)
+    keep_each(failure.invocation.kernel, failure.site, failure.python_site);
+  for (const record::Communicator& communicator : record_.ranks.communicators)
+    keep_each(communicator.site, communicator.python_site);
+  for (const record::Exchange& exchange : record_.ranks.exchanges) keep_each(exchange.site, exchange.python_site);
   pins_.erase_if([&](const Pins& pins) {
     keep(pins.ref);
     return false;
   });
-  keep(record_.header.last_python_site);
+  keep_each(record_.header.last_python_site);
   // With hardly anything to gain, every new name would pay for this search again.
   if (kept_.count() > record::store_granules * 7 / 8)
     crowded_until_ = record::roughly_now() + 100 * record::millisecond;

@@ -54,7 +54,9 @@ class Store {
     return *reinterpret_cast<record::Entry*>(&record_.store[record::granule_of(ref) * record::granule]);
   }
 
-  bool holds(Ref ref) { return ref != 0 && record::granule_of(ref) < record::store_granules && entry(ref).self == ref; }
+  bool holds(Ref ref) {
+    return ref != 0 && record::granule_of(ref) < record::store_granules && record::peek(entry(ref).self) == ref;
+  }
 
   // `blank` zero bytes stand before the content, for the entry's user to change.
   Ref intern(std::span<const Ref> links, std::size_t blank, std::span<const std::byte> content);

@@ -75,34 +75,36 @@ Stream* Streams::stream(gpu::Handle handle, std::int32_t thread) {
     record::add(record_.header.counts.unlisted_stream_calls, 1);
     return nullptr;
   }
-  const std::uint16_t slot = free_count_ != 0 ? free_slots_[--free_count_] : record_.header.streams_used;
+  const std::uint16_t slot = free_count_ != 0 ? free_slots_[free_count_ - 1] : record_.header.streams_used;
+  if (free_count_ != 0) store(free_count_, free_count_ - 1);
   Stream& stream = streams_[slot];
   {
     const Locked stream_locked(stream.lock);
     record::Stream& shared = record_.streams[slot];
     const std::uint64_t base = shared.queued;
-    shared = {.context = context.id,
-              .kind = kind,
-              .device = static_cast<std::uint8_t>(context.device),
-              .handle = key_of(handle),
-              .base = base,
-              .queued = base,
-              .finished = base,
-              .kernels = shared.kernels,
-              .worked_at = shared.worked_at};
+    record::put(shared, {.context = context.id,
+                         .kind = kind,
+                         .device = static_cast<std::uint8_t>(context.device),
+                         .handle = key_of(handle),
+                         .base = base,
+                         .queued = base,
+                         .finished = base,
+                         .kernels = shared.kernels,
+                         .worked_at = shared.worked_at});
     store(shared.id, ++stream_serial_);
-    stream.shared = &shared;
-    stream.context = &context;
+    if (stream.shared == nullptr) stream.shared = &shared, stream.slot = slot;  // For good, so no lock guards them.
     stream.handle = handle;
-    stream.slot = slot;
     stream.device = context.device;
-    stream.kind = kind;
-    stream.destroyed = stream.captures = false;
+    record::put(stream.kind, kind);
+    store(stream.destroyed, false);
+    stream.captures = false;
     stream.capture = nullptr;
-    stream.submitting = stream.waiters = 0;
-    stream.foreign_seen = 0;
-    stream.milestone = {};
-    stream.awaited = {};
+    stream.submitting = 0;
+    store(stream.waiters, 0);
+    store(stream.foreign_seen, 0);
+    record::put(stream.milestone, {});
+    record::put(stream.awaited, {});
+    store(stream.context, &context);
   }
   keys_[slot] = key;
   store(record_.header.streams_used, std::max<std::uint32_t>(record_.header.streams_used, slot + 1));
@@ -124,7 +126,8 @@ void Streams::note_destroyed(gpu::Handle handle) {
 void Streams::destroy(Stream& stream) {
   {
     const Locked locked(stream.lock);
-    if (stream.context == nullptr || std::exchange(stream.destroyed, true)) return;
+    if (stream.context == nullptr || stream.destroyed) return;
+    store(stream.destroyed, true);
     streams_by_key_.take(keys_[stream.slot]);
     stream.shared->destroyed = 1;
     if (stream.capture != nullptr) store(std::exchange(stream.capture, nullptr)->thread, 0);
@@ -146,10 +149,11 @@ void Streams::release_if_done(Stream& stream) {
     store(stream.shared->id, 0);
     store(stream.shared->finished, stream.queued());
     while (stream.oldest != nullptr) pool_.give(stream.unlink(locked, *stream.oldest));
-    stream.context = nullptr;
+    store(stream.context, nullptr);
   }
   const Locked locked(streams_lock_);
-  free_slots_[free_count_++] = stream.slot;
+  free_slots_[free_count_] = stream.slot;
+  store(free_count_, free_count_ + 1);
 }
 
 void Streams::end(Context& context) {

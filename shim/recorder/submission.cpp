@@ -3,6 +3,7 @@
 namespace cuhang::recorder {
 namespace {
 
+using record::put;
 using record::store;
 
 constexpr std::uint64_t milestone_stride = 64;
@@ -50,7 +51,8 @@ Node* take_node(Recorder& recorder, const Locked& locked, Stream& stream, bool n
 bool begin_closing(Stream& stream, const Context& context) {
   const Locked locked(stream.lock);
   const bool free = context.last_used.load(std::memory_order_relaxed) == &stream && stream.context == &context &&
-                    !stream.destroyed && stream.submitting == 0 && !stream.closing && !stream.may_be_full();
+                    !stream.destroyed && stream.submitting == 0 && !record::load(stream.closing) &&
+                    !stream.may_be_full();
   if (free) store(stream.closing, true);
   return free;
 }
@@ -58,22 +60,25 @@ bool begin_closing(Stream& stream, const Context& context) {
 // Waking the prober this often would cost more than the markers do. The gates make the question as safe as a marker:
 // no call holds the driver's lock, and no capture is open that it could invalidate.
 [[gnu::noinline]] void look_back(Thread& thread, Stream& stream) {
-  const Stream::Milestone milestone = [&] {
-    const Locked locked(stream.lock);
-    return stream.milestone;
-  }();
-  const auto is_ahead = [&] {
-    return milestone.node != nullptr && milestone.node->uses == milestone.uses &&
+  Stream::Milestone milestone{};
+  const auto is_ahead = [&](const Locked& /*locked*/) {
+    return milestone.node != nullptr && record::load(milestone.node->uses) == milestone.uses &&
            milestone.node->sequence > stream.finished();
   };
+  const bool was_ahead = [&] {
+    const Locked locked(stream.lock);
+    milestone = stream.milestone;
+    return is_ahead(locked);
+  }();
   const bool passed =
-      is_ahead() && thread.gates.enter(gate::handles) && thread.may_mark(stream) &&
+      was_ahead && thread.gates.enter(gate::handles) && thread.may_mark(stream) &&
       gpu::query_marker(stream.context->markers[thread.recorder.pool.index_of(*milestone.node)]) == gpu::passed;
   thread.gates.release();
   const Locked locked(stream.lock);
   store(stream.milestone.next_look, stream.queued() + milestone_stride);
-  if (is_ahead() && !passed) return;
-  if (is_ahead()) stream.advance(locked, milestone.node->sequence - milestone.node->behind, record::roughly_now());
+  if (is_ahead(locked) && !passed) return;
+  if (is_ahead(locked))
+    stream.advance(locked, milestone.node->sequence - milestone.node->behind, record::roughly_now());
   const Node* node = stream.newest;
   for (int steps = 0; node != nullptr && !node->has_marker(); ++steps) node = steps < 4 ? node->older : nullptr;
   stream.milestone.node = node;
@@ -89,7 +94,7 @@ void close_tail(Thread& thread, Stream& stream) {
 
 [[gnu::noinline]] void end_run(Thread& thread, Context& context) {
   Stream* last = context.last_used.load(std::memory_order_acquire);
-  if (last == nullptr || !last->has_open_tail() || last->kind == StreamKind::per_thread) return;
+  if (last == nullptr || !last->has_open_tail() || record::peek(last->kind) == StreamKind::per_thread) return;
   if (record::load(last->syncs_seen) < context.drained.load(std::memory_order_relaxed)) return;
   if (thread.gates.enter(gate::handles) && begin_closing(*last, context)) {
     const gpu::InContext in_context(context.handle);
@@ -110,9 +115,10 @@ Submission::Submission(Thread& thread, Stream& stream, record::Call& call, Manne
     before_ = stream.queued();
     node_ = reserve(locked);
     alone = stream.submitting == stream.waiters;
-    starts_ = starts_ && stream.waiters == 0 && !stream.closing && node_ != nullptr && marker_of(*node_) != nullptr;
-    const std::uint64_t covered = starts_ ? before_ : std::max(stream.covered, stream.finished());
-    apart_ = std::min(covered, before_ - std::min<std::uint64_t>(before_, stream.submitting++));
+    starts_ = starts_ && stream.waiters == 0 && !record::load(stream.closing) && node_ != nullptr &&
+              marker_of(*node_) != nullptr;
+    covered_ = std::max(stream.covered, stream.finished());
+    apart_ = std::min(starts_ ? before_ : covered_, before_ - std::min<std::uint64_t>(before_, stream.submitting++));
     if (may_wait()) store(stream.waiters, stream.waiters + 1);
   }
   call.waits_for = stream.position(before_);
@@ -229,22 +235,26 @@ void Submission::list(const Locked& locked, std::uint64_t sequence, record::Nano
   record::Operation& operation = thread_.recorder.pool.operation_of(*node_);
   const record::Rewrite rewrite(operation.version);
   operation.thread = thread_.id;
-  operation.position = stream_.position(sequence);
-  operation.invocation = call_.invocation;
+  put(operation.position, stream_.position(sequence));
+  operation.invocation.type = call_.invocation.type;
+  operation.invocation.outer = call_.invocation.outer;
+  put(operation.invocation.kernel, call_.invocation.kernel);
   operation.invocation.began_at = now;
+  operation.invocation.cells = call_.invocation.cells;
   operation.waits_for = details.waits_for;
-  operation.legacy_sequence = record::follows_legacy(stream_.kind) ? stream_.foreign_seen : 0;
-  operation.site = site_.native;
-  operation.python_site = site_.python;
+  operation.legacy_sequence = record::follows_legacy(stream_.kind) ? record::peek(stream_.foreign_seen) : 0;
+  put(operation.site, site_.native);
   operation.borrows_python_site = site_.python == 0;
   // Autograd's threads run no Python, and the line that called backward() is what their work belongs to.
   Ref& last_python_site = thread_.recorder.record.header.last_python_site;
-  if (site_.python == 0) operation.python_site = record::load(last_python_site);
+  put(operation.python_site, site_.python != 0 ? site_.python : record::load(last_python_site));
   if (site_.python != 0) store(last_python_site, site_.python);
   operation.has_start_marker = starts_;
-  operation.range = thread_.range();
+  put(operation.range, thread_.range());
   operation.graph_edition = details.graph_edition;
-  operation.graph = 0;
+  put(operation.graph, 0);
+  // If others were listed meanwhile, its start marker may pass before theirs, and the prober then never comes to it.
+  if (sequence != before_ + 1) apart_ = std::min(apart_, covered_);
   operation.blurred = manner_ == Manner::instant ? 0 : std::min<std::uint64_t>(sequence - 1 - apart_, UINT16_MAX);
   copy_scalars(operation.scalars, details.scalar_sizes, details.parameters);
 }

@@ -60,8 +60,9 @@ class Submission {
   bool in_run_ = false;  // What comes next will show that it has finished, so it needs no end marker.
   bool starts_ = false;
   Node* node_ = nullptr;
-  std::uint64_t before_ = 0;  // All up to here was queued before the call began.
-  std::uint64_t apart_ = 0;   // Markers tell all up to here from this operation.
+  std::uint64_t before_ = 0;   // All up to here was queued before the call began.
+  std::uint64_t apart_ = 0;    // Markers tell all up to here from this operation.
+  std::uint64_t covered_ = 0;  // The same without its own start marker.
 };
 
 // Gives the stream's last operation an end marker, if it has none and one can be queued.

@@ -24,11 +24,11 @@ Thread::~Thread() {
   recorder.streams.destroy_default_streams(id);
   const auto erase = [](record::Call& call) {
     const record::Rewrite rewrite(call.version);
-    call.invocation = {};
+    record::put(call.invocation, {});
   };
   erase(slot_->inner);
   for (record::Call& call : slot_->calls) erase(call);
-  slot_->range = 0;
+  record::put(slot_->range, 0);
   record::store(slot_->id, 0);
 }
 
@@ -50,7 +50,7 @@ record::Thread* Thread::claim_slot() {
 void Thread::end_call(record::Call& call, int result, bool is_query) {
   const std::uint32_t index = slot_->next_call;
   if (&call == &slot_->inner) {
-    if (call.invocation.kernel != 0) slot_->calls[index].invocation.kernel = call.invocation.kernel;
+    if (call.invocation.kernel != 0) record::put(slot_->calls[index].invocation.kernel, call.invocation.kernel);
     record::store(call.invocation.type, 0);
     layer_ = outer_layer_;
     return;
@@ -99,16 +99,18 @@ void Thread::pop_range() {
 
 // Most calls that close a gate return within microseconds, and the program's own call would wait for them too.
 [[gnu::noinline]] bool Thread::wait_at_gates(const Stream& stream) {
-  constexpr record::Nanoseconds patience = 20 * record::microsecond;
-  constexpr record::Nanoseconds rest = 2 * record::millisecond;
+  // No other thread can ask a per-thread stream about a tail that has gone unmarked, so that is worth a longer wait.
+  const bool is_own = stream.kind == StreamKind::per_thread;
+  const record::Nanoseconds patience = 20 * (is_own ? record::millisecond : record::microsecond);
+  record::Nanoseconds& resting_until = is_own ? own_stream_rests_until_ : rests_until_;
   leave_gates();
   const record::Nanoseconds began = record::now();
-  if (began - turned_away_at_ < rest) return false;
+  if (began < resting_until) return false;
   for (Backoff backoff; record::now() - began < patience; backoff.pause()) {
     if (enter_gates(stream)) return true;
     leave_gates();
   }
-  turned_away_at_ = began;
+  resting_until = began + 100 * patience;
   return false;
 }
 

@@ -33,15 +33,20 @@ class Thread {
     record::Call& call = layer_ == 0 ? outer : slot_->inner;
     const record::Rewrite rewrite(call.version);
     call.result = 0;
-    call.invocation = {type, layer_ == 0 ? std::uint16_t{0} : outer.invocation.type, 0, record::roughly_now(), {}};
+    record::put(call.invocation.began_at, record::roughly_now());
+    record::put(call.invocation.kernel, 0);
+    call.invocation.outer = layer_ == 0 ? std::uint16_t{0} : outer.invocation.type;
+    call.invocation.cells = {};
     [[maybe_unused]] auto* cell = reinterpret_cast<std::byte*>(call.invocation.cells.data());
     ((std::memcpy(cell, &arguments, sizeof arguments), cell += sizeof arguments), ...);
     static_assert((sizeof(Arguments) + ... + 0) <= sizeof call.invocation.cells);
-    call.ended_at = 0;
+    // The watchdog reads no version. It sees these last, so it never takes an older call's time for this one's.
+    record::store(call.invocation.type, type);
+    record::store(call.ended_at, 0);
     call.waits_for = {};
     call.context = 0;
     call.repeats = 1;
-    slot_->site = slot_->python_site = 0;
+    set_site({});
     outer_layer_ = std::exchange(layer_, layer);
     return call;
   }
@@ -52,8 +57,7 @@ class Thread {
   // Where the call in flight was made. It stands in for the thread's stack once the process has been killed.
   [[gnu::always_inline]] Site note_site() {
     const Site site = sites.current();
-    slot_->site = site.native;
-    slot_->python_site = site.python;
+    set_site(site);
     return site;
   }
 
@@ -83,6 +87,10 @@ class Thread {
   bool failure_noted = false;  // By a call inside the present one.
 
  private:
+  void set_site(Site site) {
+    record::put(slot_->site, site.native);
+    record::put(slot_->python_site, site.python);
+  }
   bool enter_gates(const Stream& stream) {
     if (stream.kind == StreamKind::legacy) return gates.enter(gate::markers | gate::legacy_markers, stream.device);
     return gates.enter(gate::markers, stream.device) && record::load(stream.waiters) == 0;
@@ -95,7 +103,8 @@ class Thread {
   const void* frame_ = nullptr;
   unsigned layer_ = 0;
   unsigned outer_layer_ = 0;
-  record::Nanoseconds turned_away_at_ = 0;
+  record::Nanoseconds rests_until_ = 0;  // From waiting at the gates.
+  record::Nanoseconds own_stream_rests_until_ = 0;
   record::Thread* slot_;
   std::size_t open_ranges_ = 0;
   std::array<Ref, 32> outer_ranges_{};  // Ranges nested more deeply are counted and not shown.

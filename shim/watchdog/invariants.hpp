@@ -42,7 +42,7 @@ class Invariants {
   }
 
   std::int32_t pid_;
-  bool is_compiler_;
+  std::uint8_t is_compiler_;
   record::Nanoseconds began_at_;
   record::Nanoseconds began_since_epoch_;
   record::Settings settings_;

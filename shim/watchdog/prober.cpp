@@ -179,7 +179,8 @@ void Prober::time_head(Stream& stream, std::span<const Sighting> sightings, reco
   Memory& memory = memories_[stream.slot];
   const std::uint64_t head = stream.finished() + 1;
   const auto first = std::ranges::find_if(sightings, [&](const Sighting& sighting) {
-    return sighting.sequence == head && recorder_.pool.operation_of(*sighting.node).position.sequence == head;
+    return sighting.sequence == head &&
+           record::peek(recorder_.pool.operation_of(*sighting.node).position).sequence == head;
   });
   if (memory.head == head) {
     const bool runs_long = now - memory.head_since > std::min(record::second, recorder_.record.settings.timeout) / 2;
@@ -193,6 +194,8 @@ void Prober::time_head(Stream& stream, std::span<const Sighting> sightings, reco
   }
   memory = {.queued = memory.queued};
   if (first == sightings.end()) return;
+  const Locked locked(stream.lock);
+  if (load(first->node->uses) != first->uses) return;
   const record::Invocation& launch = recorder_.pool.operation_of(*first->node).invocation;
   memory = {memory.queued, head, launch.kernel, false, std::max(looked_at_, launch.began_at)};
 }

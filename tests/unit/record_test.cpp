@@ -1,0 +1,22 @@
+// Records that the program has scribbled on. Under the sanitizers these also show undefined behaviour.
+#include <cstring>
+#include <memory>
+
+#include "collect/reading.hpp"
+#include "dump/json.hpp"
+#include "scene.hpp"
+
+namespace cuhang::unit {
+namespace {
+
+TEST(ScribbledRecord, IsReadWhateverItsHeaderAndSettingsHold) {
+  for (const int byte : {0x02, 0x74, 0x80, 0xff}) {
+    const auto scribbled = std::make_unique<record::Record>();
+    std::memset(static_cast<void*>(scribbled.get()), byte, offsetof(record::Record, ranks));
+    const dump::Dump read = collect::read_record(*scribbled, 0).dump;
+    EXPECT_TRUE(is_plain_text(report_of(dump::from_json(dump::to_json(read, diagnose::diagnose(read))))));
+  }
+}
+
+}  // namespace
+}  // namespace cuhang::unit
