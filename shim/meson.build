@@ -18,7 +18,7 @@ recorder_sources = files(
   'recorder/sites.cpp', 'recorder/store.cpp', 'recorder/streams.cpp', 'recorder/submission.cpp', 'recorder/thread.cpp',
 )
 
-shim_sources = recorder_sources + files(
+shim_files = recorder_sources + files(
   'hooks/api.cpp', 'hooks/compile_calls.cpp', 'hooks/compiler_process.cpp', 'hooks/context_calls.cpp',
   'hooks/core_dump.cpp', 'hooks/crashes.cpp', 'hooks/dlsym.cpp', 'hooks/driver.cpp', 'hooks/driver_log.cpp',
   'hooks/failed_calls.cpp', 'hooks/gpu.cpp', 'hooks/graph_calls.cpp', 'hooks/launch_calls.cpp', 'hooks/library.cpp',
@@ -27,7 +27,8 @@ shim_sources = recorder_sources + files(
   'hooks/start_failures.cpp', 'hooks/stream_calls.cpp', 'watchdog/attendant.cpp', 'watchdog/collector.cpp',
   'watchdog/occupancy.cpp', 'watchdog/prober.cpp', 'watchdog/suspicion.cpp', 'watchdog/thread_hold.cpp',
   'watchdog/watchdog.cpp',
-) + [generated]
+)
+shim_sources = shim_files + [generated]
 
 shim_deps = [record_dep, python_walker_dep, dependency('threads'), cpp.find_library('dl', required: false)]
 

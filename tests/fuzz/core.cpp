@@ -1,9 +1,8 @@
-// A libFuzzer target for the reader of cores, the cubins in them included. scripts/fuzz builds and runs it.
+// The reader of GPU cores, the cubins in them included.
 #include "collect/gpu/core_file.hpp"
 #include "collect/gpu/debugger.hpp"
 #include "dump/error.hpp"
 
-// NOLINTNEXTLINE(readability-identifier-naming): libFuzzer's name.
 extern "C" int LLVMFuzzerTestOneInput(const char* bytes, std::size_t size) {
   using namespace cuhang::collect;
   gpu::parse_line({bytes, std::min<std::size_t>(size, 256)});
