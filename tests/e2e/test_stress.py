@@ -8,7 +8,7 @@ from jobs import Lab
 
 sys.path.append(str(ROOT / "tests/stress"))
 
-import random_programs  # noqa: E402
+import random_programs
 
 
 def run(lab: Lab, script: str, *arguments: object) -> str:

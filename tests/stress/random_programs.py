@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
 """Runs seeded random programs on the fake driver. Odd seeds have one planted hang, and even ones none.
 
-It prints each seed whose outcome is not just what was planted, keeps its dump, and ends with the totals. A miss, a false
-alarm, a wrong culprit or a disturbed program is a failure. The seed fixes the program, but not how its threads
+It prints each seed whose outcome is not just what was planted, keeps its dump, and ends with the totals. A miss, a
+false alarm, a wrong culprit or a disturbed program is a failure. The seed fixes the program, but not how its threads
 interleave.
 """
 
