@@ -66,7 +66,7 @@ FRAME bool in_epoll() {
   handle(
       SIGUSR1, [](int) {}, SA_RESTART);
   say_ready();
-  return epoll_wait(poller, &event, 1, long_timeout * 1000) == 1;
+  return epoll_wait(poller, &event, 1, *argument != '\0' ? long_timeout * 1000 : -1) == 1;
 }
 
 FRAME bool in_timed_recv() {
@@ -83,7 +83,7 @@ FRAME bool in_sigtimedwait() {
   sigprocmask(SIG_BLOCK, &signals, nullptr);
   say_ready();
   const timespec timeout{.tv_sec = long_timeout};
-  return sigtimedwait(&signals, nullptr, &timeout) == SIGUSR1;
+  return sigtimedwait(&signals, nullptr, *argument != '\0' ? &timeout : nullptr) == SIGUSR1;
 }
 
 FRAME bool in_long_write() {

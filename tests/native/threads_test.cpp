@@ -214,6 +214,16 @@ TEST(Stops, EndNoWaitEarly) {
   }
 }
 
+TEST(Stops, RestartNoLongTimeout) {
+  for (const auto& [mode, call] :
+       {std::pair("in_epoll", epoll_call), std::pair("in_sigtimedwait", "rt_sigtimedwait")}) {
+    const Child child(mode, "timed");
+    const auto snapshot = snapshot_in(child, call);
+    EXPECT_EQ(snapshot.thread.stack_method, "proc") << mode;
+    EXPECT_EQ(names(snapshot), std::string(mode) + " < main < _start");
+  }
+}
+
 TEST(Stops, LetARealSignalEndAWait) {
   Child child("in_epoll");
   snapshot_in(child, epoll_call);

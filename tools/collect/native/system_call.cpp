@@ -154,6 +154,30 @@ bool may_return_short(const KernelEntry& entry) {
   }
 }
 
+bool may_end_late(const KernelEntry& entry, pid_t tid) {
+  constexpr int harmless_milliseconds = 100;
+  constexpr long io_uring_enter = 426;
+  constexpr long epoll_pwait2 = 441;
+  constexpr std::uint64_t may_have_timeout = 8;  // IORING_ENTER_EXT_ARG.
+  const auto is_long = [&](std::uint64_t address) {
+    const auto span = address == 0 ? std::nullopt : Memory(tid).read<timespec>(address);
+    return span && (span->tv_sec > 0 || span->tv_nsec > harmless_milliseconds * 1'000'000L);
+  };
+  switch (entry.number.value_or(-1)) {
+#ifdef SYS_epoll_wait
+    case SYS_epoll_wait:
+#endif
+    case SYS_epoll_pwait: return static_cast<int>(entry.arguments[3]) > harmless_milliseconds;
+    case SYS_rt_sigtimedwait: return is_long(entry.arguments[2]);
+    case epoll_pwait2:
+    case SYS_semtimedop: return is_long(entry.arguments[3]);
+    case SYS_io_getevents:
+    case SYS_io_pgetevents: return is_long(entry.arguments[4]);
+    case io_uring_enter: return (entry.arguments[3] & may_have_timeout) != 0;
+    default: return false;
+  }
+}
+
 // From signal(7). A socket's calls do so only if it has a timeout, and an ioctl does as its driver likes.
 // CUDA goes on after a stop, as it must after Ctrl-Z.
 bool may_fail_when_stopped(const KernelEntry& entry, pid_t tid) {

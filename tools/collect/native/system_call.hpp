@@ -36,6 +36,10 @@ std::string system_call_file(const KernelEntry& entry, pid_t tid, const Memory& 
 // Whether an interruption would make the call return with part of its work done, which no restart can hide.
 bool may_return_short(const KernelEntry& entry);
 
+// Whether a restart would begin the call's timeout anew, and so put off its end by more than a tenth of a second.
+// A socket's timeout cannot be seen from outside.
+bool may_end_late(const KernelEntry& entry, pid_t tid);
+
 // Whether stopping the thread could end the call with EINTR, which the kernel would not hide.
 bool may_fail_when_stopped(const KernelEntry& entry, pid_t tid);
 

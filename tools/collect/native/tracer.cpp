@@ -137,6 +137,7 @@ std::string reason_to_leave_alone(pid_t tid) {
   const auto entry = read_kernel_entry(tid);
   if (entry && (may_return_short(*entry) || (!cpu::can_restart_calls && may_fail_when_stopped(*entry, tid))))
     return "a stop could cut its " + system_call_name(*entry) + " short";
+  if (entry && may_end_late(*entry, tid)) return "a stop would restart the timeout of its " + system_call_name(*entry);
   return {};
 }
 
