@@ -21,7 +21,10 @@ CUHANG_EXPORT int prctl(int option, ...) noexcept {
   va_start(arguments, option);
   for (unsigned long& word : words) word = va_arg(arguments, unsigned long);
   va_end(arguments);
-  if (option == PR_SET_PTRACER) cuhang::watchdog::programs_tracer = words[0];
+  if (option == PR_SET_PTRACER) {
+    cuhang::watchdog::programs_tracer = words[0];
+    cuhang::watchdog::tracer_named_in = getpid();
+  }
   if (next_prctl != nullptr) return next_prctl(option, words[0], words[1], words[2], words[3]);
   return static_cast<int>(syscall(SYS_prctl, option, words[0], words[1], words[2], words[3]));
 }

@@ -42,9 +42,10 @@ def test_kill_does_not_wait_for_a_full_stderr(lab):
     job.dump_where(lambda dump: dump["verdict"]["culprit"] == "culprit", "dump")
 
 
-def test_programs_own_tracer_is_given_back(lab):
-    job = lab.watched("corners", "own_tracer", SHOW_TRACER=1)
+@pytest.mark.parametrize(("scenario", "tracer"), [("own_tracer", "1"), ("ended_tracer", "0"), ("parents_tracer", "0")])
+def test_programs_own_tracer_is_given_back(lab, scenario, tracer):
+    job = lab.watched("corners", scenario, SHOW_TRACER=1)
     job.until(lambda: len(job.stdout.split()) == 2, "second change of tracer")
     borrowed, given_back = job.stdout.split()
-    assert given_back == "1"
+    assert given_back == tracer
     assert int(borrowed) > 1

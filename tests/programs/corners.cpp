@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
 
 #include <csetjmp>
 #include <csignal>
@@ -138,11 +139,22 @@ void stuck_with_full_stderr() {
   check(cuCtxSynchronize());
 }
 
-void stuck_with_own_tracer() {
-  prctl(PR_SET_PTRACER, 1);
+void stuck_with_tracer(pid_t tracer) {
+  if (tracer != 0) prctl(PR_SET_PTRACER, tracer);
   launch(load_kernel("sleep", "slow"), nullptr, nullptr, 1000);
   check(cuCtxSynchronize());
   await_test();
+}
+
+pid_t ended_process() {
+  const pid_t child = fork();
+  if (child == 0) _exit(0);
+  return waitpid(child, nullptr, 0);
+}
+
+void go_on_as_child_of_one_with_a_tracer() {
+  prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY);
+  if (fork() != 0) wait(nullptr), _exit(0);
 }
 
 }  // namespace
@@ -162,6 +174,7 @@ extern "C" long syscall(long number, ...) noexcept {
 
 int main(int argc, char** argv) {
   expect(argc == 2);
+  if (argv[1] == std::string_view("parents_tracer")) go_on_as_child_of_one_with_a_tracer();
   use_device();
   choose<Scenario>(argv[1], {{"queue_beside_copy", queue_beside_copy},
                              {"full_pool", long_kernels_in_a_full_pool},
@@ -173,6 +186,8 @@ int main(int argc, char** argv) {
                              {"jump_out_of_call", jump_out_of_call},
                              {"release_too_often", release_too_often},
                              {"full_stderr", stuck_with_full_stderr},
-                             {"own_tracer", stuck_with_own_tracer}})();
+                             {"own_tracer", [] { stuck_with_tracer(1); }},
+                             {"ended_tracer", [] { stuck_with_tracer(ended_process()); }},
+                             {"parents_tracer", [] { stuck_with_tracer(0); }}})();
   say("done");
 }
