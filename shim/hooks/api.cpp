@@ -31,17 +31,17 @@ std::size_t fitting_length(const char* text, std::size_t room) {
 }  // namespace
 
 CUHANG_EXPORT void cuhang_label(const char* text) {
-  static constinit std::atomic_flag is_being_written;
   record::Record* record = live_record();
-  if (record == nullptr || is_being_written.test_and_set(std::memory_order_acquire)) return;
+  if (record == nullptr) return;
+  // The odd version keeps other writers out. A forked child has a new record, and would inherit any other lock.
   record::Step& step = record->guidance.step;
-  {
-    const record::Rewrite rewrite(step.version);
-    step.began_at = record::roughly_now();
-    const std::size_t length = text == nullptr ? 0 : fitting_length(text, step.label.size() - 1);
-    *std::copy_n(text, length, step.label.begin()) = '\0';
-  }
-  is_being_written.clear(std::memory_order_release);
+  std::uint32_t version = load(step.version) & ~1U;
+  if (!std::atomic_ref(step.version).compare_exchange_strong(version, version + 1)) return;
+  std::atomic_thread_fence(std::memory_order_release);
+  step.began_at = record::roughly_now();
+  const std::size_t length = text == nullptr ? 0 : fitting_length(text, step.label.size() - 1);
+  *std::copy_n(text, length, step.label.begin()) = '\0';
+  store(step.version, version + 2);
 }
 
 CUHANG_EXPORT unsigned cuhang_begin_section(double seconds) {
@@ -81,7 +81,11 @@ CUHANG_EXPORT int cuhang_dump() {
   doorbell.ring();
   // The collector rings as it leaves. It would spend a second on watching a thread that polled.
   const record::Nanoseconds deadline = record::now() + longest_dump;
-  for (std::uint32_t heard = 0; load(guidance.dumps_handled) < number && record::now() < deadline;)
+  // None comes once cuhang's destructor has run.
+  const auto may_come = [&] {
+    return load(record->header.pulse.stage) != record::Stage::gone && record::now() < deadline;
+  };
+  for (std::uint32_t heard = 0; load(guidance.dumps_handled) < number && may_come();)
     heard = doorbell.wait(heard, 3 * record::second);
   errno = saved_errno;
   return load(guidance.dumps_saved) >= number ? 1 : 0;

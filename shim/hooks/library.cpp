@@ -3,9 +3,9 @@
 #include <link.h>
 
 #include <algorithm>
-#include <array>
-#include <climits>
-#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+#include <memory>
 
 #include "hooks/loader.hpp"
 #include "recorder/heap.hpp"
@@ -18,7 +18,8 @@ namespace {
 struct Module {
   std::uintptr_t begin = UINTPTR_MAX;
   std::uintptr_t end = 0;
-  std::array<char, PATH_MAX> name{};
+  // On the heap, since several of these are in use at once, on a stack that may be small.
+  std::unique_ptr<char, decltype([](char* text) { std::free(text); })> name;
 };
 
 // The first loaded module that `wanted` accepts. Its name is copied, because dlopen must not be called from in here.
@@ -32,7 +33,9 @@ bool find_module(Module& found, Wanted wanted) {
       found.begin = std::min(found.begin, module.dlpi_addr + segment.p_vaddr);
       found.end = std::max(found.end, module.dlpi_addr + segment.p_vaddr + segment.p_memsz);
     }
-    return wanted() && snprintf(found.name.data(), found.name.size(), "%s", module.dlpi_name) >= 0;
+    if (!wanted()) return false;
+    found.name.reset(strdup(module.dlpi_name));
+    return found.name != nullptr;
   };
   const auto call = [](dl_phdr_info* module, std::size_t, void* closure) -> int {
     return (*static_cast<decltype(visit)*>(closure))(*module);
@@ -66,7 +69,7 @@ bool belongs_to_library(const void* function, const char* mark) {
 }
 
 void* find_in(const Module& module, const char* name) {
-  void* handle = dlopen(module.name.data(), RTLD_NOLOAD | RTLD_LAZY);
+  void* handle = dlopen(module.name.get(), RTLD_NOLOAD | RTLD_LAZY);
   if (handle == nullptr) return nullptr;
   void* found = find_symbol(handle, name);
   dlclose(handle);
@@ -122,7 +125,7 @@ void* Library::open_scope(const char* module, const char* name) const {
   if (scope == nullptr) return nullptr;
   Module library;
   if (const void* found = look_up(scope, name); find_module_at(library, found) && !is_in_cuhang(found)) {
-    dlopen(library.name.data(), RTLD_NOLOAD | RTLD_LAZY);  // Kept open, since the wrappers will point into it.
+    dlopen(library.name.get(), RTLD_NOLOAD | RTLD_LAZY);  // Kept open, since the wrappers will point into it.
     return scope;
   }
   dlclose(scope);
@@ -133,7 +136,7 @@ void* Library::open_scope(const char* module, const char* name) const {
 void* Library::open_any_scope(const char* name) const {
   Module module;
   for (std::size_t number = 0; find_module_number(module, number); ++number) {
-    if (void* scope = open_scope(module.name.data(), name)) return scope;
+    if (void* scope = open_scope(module.name.get(), name)) return scope;
   }
   return nullptr;
 }
@@ -156,7 +159,7 @@ void Library::bind_globally(const char* name, const void* found) {
   const std::size_t global = number_of_module_at(found);
   Module module;
   for (std::size_t number = 0; number < global && find_module_number(module, number); ++number) {
-    void* scope = open_scope(module.name.data(), name);
+    void* scope = open_scope(module.name.get(), name);
     if (scope == nullptr) continue;
     if (number_of_module_at(look_up(scope, name)) < global) bind_range(module.begin, module.end - module.begin, scope);
     dlclose(scope);
@@ -175,7 +178,7 @@ void* Library::bind(std::size_t index, const void* caller) {
   } else {
     Module module;
     const bool in_module = find_module_at(module, caller);
-    void* scope = in_module ? open_scope(module.name.data(), name) : nullptr;
+    void* scope = in_module ? open_scope(module.name.get(), name) : nullptr;
     if (scope != nullptr || (scope = open_any_scope(name)) != nullptr) {
       // Generated code belongs to no module. It shares a binding with what lies in the same 16 MB.
       constexpr std::uintptr_t stretch = 1 << 24;

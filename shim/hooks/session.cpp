@@ -4,6 +4,7 @@
 
 #include <climits>
 #include <cstdio>
+#include <cstring>
 
 #include "hooks/compiler_process.hpp"
 #include "hooks/core_dump.hpp"
@@ -24,10 +25,19 @@ constinit thread_local recorder::Thread* known_thread = nullptr;
 
 namespace {
 
+// All that a session needs the loader's lock for.
+struct FromLoader {
+  FromLoader() { dlerror(); }
+
+  python::Interpreter python =
+      python::Interpreter::find([](const char* name) { return find_symbol(RTLD_DEFAULT, name); });
+  const char* library = library_path();
+};
+
 struct Session {
-  Session(record::Record& record, const recorder::RecordFile& file, const recorder::Origin& origin)
-      : recorder(record, python::Interpreter::find([](const char* name) { return find_symbol(RTLD_DEFAULT, name); })),
-        watchdog(recorder, file, {library_path(), origin.standard_error}) {}
+  Session(record::Record& record, const recorder::RecordFile& file, const recorder::Origin& origin,
+          const FromLoader& found)
+      : recorder(record, found.python), watchdog(recorder, file, {found.library, origin.standard_error}) {}
 
   recorder::Recorder recorder;
   watchdog::Watchdog watchdog;
@@ -67,10 +77,11 @@ bool has_own_session() { return session != nullptr && session->recorder.record.h
 void note_origin() {
   if (origin.directory[0] != '\0') return;
   if (fstat(STDERR_FILENO, &origin.standard_error) != 0) recorder::note_absent_stderr();
-  if (getcwd(origin.directory.data(), origin.directory.size()) == nullptr) origin.directory = {'.'};
+  if (getcwd(origin.directory.data(), origin.directory.size()) == nullptr)
+    std::memcpy(origin.directory.data(), ".", sizeof ".");
 }
 
-bool start() {
+bool start(const FromLoader& found) {
   note_origin();
   static bool registered = false;  // A forked child inherits both.
   if (!registered && (pthread_key_create(&thread_key, part_with_thread) != 0 ||
@@ -80,8 +91,7 @@ bool start() {
   registered = true;
   record::Record* record = recorder::open_record(file, origin, call_types());
   if (record == nullptr) return false;
-  session = recorder::make<Session>(*record, file, origin);
-  dlerror();
+  session = recorder::make<Session>(*record, file, origin, found);
   if (session != nullptr && session->watchdog.start()) return true;
   recorder::log(recorder::LogLevel::warn, "not watching this process: no memory or no thread to be had");
   file.remove();
@@ -118,15 +128,20 @@ void stop_using_driver() {
   if (origin.is_compiler && meet_thread() != nullptr) watch_compiler(session->recorder.record, file, finish);
 }
 
+// The loader comes first: a thread that runs a library's constructor holds its lock, and must not wait for this one.
+void start_unless_another_does() {
+  const FromLoader found;
+  if (State expected = State::unstarted; state.compare_exchange_strong(expected, State::starting))
+    state = start(found) ? State::running : State::off;
+}
+
 }  // namespace
 
 recorder::Thread* meet_thread() {
   if (state.load() == State::off) return nullptr;
   const recorder::Unnoticed unnoticed;
-  if (State expected = State::unstarted; state.compare_exchange_strong(expected, State::starting)) {
-    state = start() ? State::running : State::off;
-  }
-  // The starting thread may need the loader's lock, which this one holds if it runs a library's constructor.
+  if (state == State::unstarted) start_unless_another_does();
+  // Not for ever: the starting thread may be this one, or need a lock that this one holds.
   record::wait_until([] { return state != State::starting; }, record::second, 100 * record::microsecond);
   if (state == State::running && (known_thread = recorder::make<recorder::Thread>(session->recorder)) != nullptr) {
     pthread_setspecific(thread_key, known_thread);

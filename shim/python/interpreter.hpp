@@ -11,7 +11,7 @@ class Interpreter {
  public:
   using Lookup = void* (*)(const char* name);
 
-  // `lookup` is dlsym over the global scope. Call this once; the interpreter need not be initialised, but its library
+  // `lookup` is dlsym over the global scope. Calls may race. The interpreter need not be initialised, but its library
   // must be loaded and stay so. It starts the watch that code_deaths.hpp describes.
   static Interpreter find(Lookup lookup);
 

@@ -21,6 +21,7 @@ using record::Record;
 
 constexpr std::size_t most_leftovers = 16;
 constexpr time_t longest_making = 60;
+constexpr std::size_t longest_name = 31;
 
 // Enough for the ranks of one machine, unless that would take over a sixteenth of shared memory.
 std::size_t leftovers_to_keep() {
@@ -84,7 +85,7 @@ class Sweep {
  private:
   struct Leftover {
     record::Nanoseconds made_at = 0;
-    std::array<char, NAME_MAX + 1> name{};
+    std::array<char, longest_name + 1> name{};
   };
 
   std::size_t count_ = leftovers_to_keep();
@@ -92,7 +93,7 @@ class Sweep {
 };
 
 bool is_record_name(std::string_view name) {
-  if (name.rfind(record::name_prefix, 0) != 0) return false;
+  if (name.size() > longest_name || name.rfind(record::name_prefix, 0) != 0) return false;
   name.remove_prefix(record::name_prefix.size());
   const std::size_t digits = name.find_first_not_of("0123456789");
   return digits != 0 && digits < name.size() && name[digits] == '-' && name.size() - digits == sizeof "XXXXXX";

@@ -123,6 +123,9 @@ int Collector::supervise(void* self) {
   syscall(SYS_prctl, PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0);
   syscall(SYS_prctl, PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0);
   syscall(SYS_prctl, PR_SET_NAME, "cuhang", 0, 0, 0);
+  // With the program's SIG_IGN, a wait would give no status, and last until every orphan had ended.
+  constexpr std::array<std::uint64_t, 4> default_action{};
+  syscall(SYS_rt_sigaction, SIGCHLD, default_action.data(), nullptr, sizeof(std::uint64_t));
   if (syscall(SYS_getppid) != collector.host_ || !arrange_descriptors(collector.file_, collector.standard_error_))
     return could_not_start;
   const pid_t child =

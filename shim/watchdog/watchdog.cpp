@@ -92,7 +92,9 @@ void Watchdog::mind_collector(Nanoseconds now) {
   if (failed || now < retry_at_) {
     store(header_.requests.failures_handled, load(header_.failures_used));
     store(recorder_.record.relay.asked, load(recorder_.record.relay.heard));
-    store(recorder_.record.guidance.dumps_handled, load(recorder_.record.guidance.dumps_asked));
+    record::Guidance& guidance = recorder_.record.guidance;
+    const std::uint32_t asked = load(guidance.dumps_asked);
+    if (std::atomic_ref(guidance.dumps_handled).exchange(asked) != asked) header_.requests.doorbell.ring();
   }
   if (record::CoreStage& core = recorder_.record.core.stage;
       now < retry_at_ && load(core) == record::CoreStage::written)

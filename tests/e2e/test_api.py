@@ -6,6 +6,7 @@ import subprocess
 import sys
 
 import pytest
+import twins
 from dumps import ROOT, Dump
 
 API = ROOT / "shim/api"
@@ -83,6 +84,17 @@ def test_a_signal_handler_can_dump_a_stuck_program(lab):
     os.kill(job.pid, signal.SIGUSR1)
     job.await_line("dumped")
     job.reported_dump().assert_blames("kernel_stuck", "never_ends")
+
+
+def test_a_signal_handler_needs_no_lock_of_the_loader(lab):
+    pair = twins.start(lab, "lives", "dump_in_a_handler_beside_a_constructor")
+    assert (pair.bare.status(), pair.watched.status()) == (0, 1)
+
+
+def test_a_forked_child_has_a_label_of_its_own(lab):
+    job = lab.watched("guest/lives", "label_in_children")
+    assert job.status() == 0, job.stderr
+    assert [Dump(path)["process"].get("step") for path in job.dump_files()] == ["child"] * 3
 
 
 @pytest.mark.parametrize("flags", ["-std=c89 -fno-pie -no-pie", "-std=c11 -O2"])

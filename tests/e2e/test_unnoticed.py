@@ -21,6 +21,8 @@ def await_recovery(pair: twins.Twins) -> None:
         ("children_of_busy_threads", "done\n", 0),
         ("fork_during_a_look_up", "done\n", 0),
         ("launch_while_the_loader_is_locked", "done\n", 0),
+        ("first_call_beside_a_constructor", "100\ndone\n", 0),
+        ("dump_in_a_late_destructor", "done\n0\n", 0),
         ("exec_when_busy", "1 -1\n7\ndone\n", 0),
         ("exit_when_busy", "buffered\n", 3),
         ("_exit_when_busy", "", 3),
@@ -89,6 +91,16 @@ def test_subreaper_inherits_no_process_of_cuhangs(lab):
     pair.assert_alike("waiting\n0 -1\ndone\n")
 
 
+def test_hooks_orphan_does_not_keep_the_next_collector_out_when_children_are_ignored(lab):
+    pair = twins.start(lab, "habits", "ignore_children", CUHANG_ON_DUMP="sleep 100 & touch began")
+    pair.await_dump()
+    pair.watched.until((pair.watched.folder / "began").exists, "hook")
+    pair.go_on()
+    await_recovery(pair)
+    pair.go_on()
+    pair.assert_alike("waiting\ndone\n")
+
+
 def test_signals_stay_the_programs_own(lab):
     pair = twins.start(lab, "habits", "take_signals_by_waiting")
     pair.go_through_stall()
@@ -128,6 +140,11 @@ def test_errno_is_left_alone(lab):
 )
 def test_unusual_stacks(lab, scenario, stdout):
     twins.start(lab, "habits", scenario, CUHANG_TIMEOUT=20).assert_alike(stdout)
+
+
+def test_first_calls_on_the_smallest_stack(lab):
+    nccl = lab.programs.parent / "fake_nccl/libnccl.so"
+    twins.start(lab, "habits", "smallest_stack", after=nccl, CUHANG_TIMEOUT=20).assert_alike("0\ndone\n")
 
 
 @pytest.mark.parametrize("may_trace", [True, False], ids=["ptrace", "no ptrace"])

@@ -19,6 +19,8 @@
 #include "../scenario.hpp"
 #include "work.hpp"
 
+extern "C" [[gnu::weak]] int ncclGroupStart();
+
 namespace {
 
 void go_through_a_stall() {
@@ -134,14 +136,19 @@ void* count_and_tell(void* /*unused*/) {
   return &sum;
 }
 
-// The least that Python allows.
-void small_stack() {
+void* make_first_calls(void* /*unused*/) {
+  static int result = 0;
+  result = ncclGroupStart() + cuInit(0);
+  return &result;
+}
+
+void run_on_stack_of(long size, void* (*body)(void*)) {
   pthread_attr_t attributes;
   pthread_t thread{};
   void* sum = nullptr;
   pthread_attr_init(&attributes);
-  pthread_attr_setstacksize(&attributes, std::max<long>(32 * 1024, PTHREAD_STACK_MIN));
-  expect(pthread_create(&thread, &attributes, count_and_tell, nullptr) == 0 && pthread_join(thread, &sum) == 0);
+  pthread_attr_setstacksize(&attributes, std::max<long>(size, PTHREAD_STACK_MIN));
+  expect(pthread_create(&thread, &attributes, body, nullptr) == 0 && pthread_join(thread, &sum) == 0);
   std::printf("%d\n", *static_cast<int*>(sum));
 }
 
@@ -180,11 +187,13 @@ int main(int argc, char** argv) {
                              {"close_stderr_too", close_stderr_too},
                              {"start_without_stderr", start_without_stderr},
                              {"reap_orphans", reap_orphans},
+                             {"ignore_children", [] { std::signal(SIGCHLD, SIG_IGN), go_through_a_stall(); }},
                              {"take_signals_by_waiting", take_signals_by_waiting},
                              {"drop_privileges", drop_privileges},
                              {"forbid_processes", forbid_processes},
                              {"watch_errno", watch_errno},
-                             {"small_stack", small_stack},
+                             {"small_stack", [] { run_on_stack_of(32 << 10, count_and_tell); }},  // Python's least.
+                             {"smallest_stack", [] { run_on_stack_of(16 << 10, make_first_calls); }},
                              {"jump_to_stack", [] { count_in_a_coroutine(jump_to_stack); }},
                              {"call_on_stack", [] { count_in_a_coroutine(call_on_stack); }},
                              {"use_hooked_calls", use_hooked_calls}})();

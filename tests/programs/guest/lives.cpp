@@ -10,13 +10,19 @@
 #include <cerrno>
 #include <csignal>
 
+#include "../../../shim/api/cuhang.h"
 #include "../scenario.hpp"
 #include "work.hpp"
+
+// For errands.cpp.
+Scenario in_constructor = [] {};
+Scenario in_destructor = [] {};
 
 namespace {
 
 std::atomic<bool> lingers_in_loader;
 std::atomic<bool> may_fork;
+std::atomic<bool> is_loading;
 
 // Each depth is a launch site that cuhang has not seen.
 void keep_threads_busy() {
@@ -172,6 +178,48 @@ void statics() {
   }).join();
 }
 
+void load_errands() { expect(dlopen("liberrands.so", RTLD_NOW) != nullptr); }
+
+// The thread holds the loader's lock when this returns.
+std::thread begin_to_load(Scenario constructor) {
+  in_constructor = constructor;
+  std::thread loader(load_errands);
+  while (!is_loading) sleep_ms(1);
+  return loader;
+}
+
+void first_call_beside_a_constructor() {
+  std::thread loader = begin_to_load([] { is_loading = true, sleep_ms(200), std::printf("%d\n", work_count(100)); });
+  cuhang_label("first");
+  loader.join();
+}
+
+void dump_in_a_handler_beside_a_constructor() {
+  cuhang_label("first");
+  begin_to_load([] { is_loading = true, sleep_ms(3'600'000); }).detach();
+  std::signal(SIGUSR1, [](int) { _exit(cuhang_dump()); });
+  std::raise(SIGUSR1);
+}
+
+void dump_in_a_late_destructor() {
+  cuhang_label("first");
+  in_destructor = [] { std::printf("%d\n", cuhang_dump() + cuhang_dump()); };
+  load_errands();
+}
+
+void label_in_children() {
+  cuhang_label("first");
+  std::thread([] {
+    for (;;) cuhang_label("busy");
+  }).detach();
+  for (int round = 0; round < 3; ++round) {
+    sleep_ms(5);
+    const pid_t child = fork();
+    if (child == 0) cuhang_label("child"), std::exit(1 - cuhang_dump());
+    expect_success_of(child);
+  }
+}
+
 }  // namespace
 
 extern "C" int dl_iterate_phdr(int (*visit)(dl_phdr_info*, size_t, void*), void* argument) {
@@ -200,6 +248,10 @@ int main(int argc, char** argv) {
                     {"cancellation_pending", cancellation_pending},
                     {"last_thread_returns", last_thread_returns},
                     {"statics", statics},
+                    {"first_call_beside_a_constructor", first_call_beside_a_constructor},
+                    {"dump_in_a_handler_beside_a_constructor", dump_in_a_handler_beside_a_constructor},
+                    {"dump_in_a_late_destructor", dump_in_a_late_destructor},
+                    {"label_in_children", label_in_children},
                     {"nothing", [] {}}})();
   say("done");
 }

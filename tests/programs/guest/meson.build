@@ -17,6 +17,6 @@ foreach name : ['guest', 'habits', 'lives', 'sleepers']
   )
 endforeach
 
-foreach name : ['hook', 'stub']
+foreach name : ['errands', 'hook', 'stub']
   test_programs += shared_module(name, name + '.cpp', dependencies: program_deps, override_options: program_options)
 endforeach
