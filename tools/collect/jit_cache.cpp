@@ -6,6 +6,7 @@
 
 #include "collect/native/files.hpp"
 #include "collect/surroundings.hpp"
+#include "dump/lookup.hpp"
 
 namespace cuhang::collect {
 namespace {
@@ -40,17 +41,14 @@ std::string problem_with(fs::path folder) {
 }  // namespace
 
 dump::JitCache jit_cache_of(const dump::Settings& settings, pid_t pid) {
-  const auto setting = [&](const char* name) {
-    const auto found = settings.environment.find(name);
-    return found == settings.environment.end() ? "" : found->second;
-  };
-  if (setting("CUDA_CACHE_DISABLE") == "1") return {.problem = "CUDA_CACHE_DISABLE is set"};
+  if (dump::setting(settings, "CUDA_CACHE_DISABLE") == "1") return {.problem = "CUDA_CACHE_DISABLE is set"};
   const std::string home = variable_of(pid, "HOME");
-  const std::string chosen = setting("CUDA_CACHE_PATH");
+  const std::string chosen = dump::setting(settings, "CUDA_CACHE_PATH");
   if (chosen.empty() && home.empty()) return {.problem = "neither HOME nor CUDA_CACHE_PATH is set"};
   const fs::path folder = fs::path(native::read_link(native::proc_path(pid, "cwd"))) /
                           (chosen.empty() ? home + "/.nv/ComputeCache" : chosen);
-  const std::uint64_t limit = native::parse_number(setting("CUDA_CACHE_MAXSIZE"), 10).value_or(default_limit);
+  const std::uint64_t limit =
+      native::parse_number(dump::setting(settings, "CUDA_CACHE_MAXSIZE"), 10).value_or(default_limit);
   return {folder, limit == 0 ? "CUDA_CACHE_MAXSIZE is 0" : problem_with(folder), bytes_under(folder), limit};
 }
 

@@ -6,6 +6,7 @@
 
 #include "dump/lookup.hpp"
 #include "dump/names.hpp"
+#include "dump/owners.hpp"
 
 namespace cuhang::diagnose {
 namespace {
@@ -39,7 +40,7 @@ bool others_work(const Dump& dump, const Compilation& compilation, const dump::T
   const bool threads_work = compilation.pid == dump.process.pid && usage.size() >= 2 &&
                             was_busy(usage.end()[-2], usage.back()) && thread.system_call == "futex" &&
                             std::ranges::any_of(dump.threads, [&](const dump::Thread& other) {
-                              return is_active(other) && !other.name.starts_with("cuhang-");
+                              return is_active(other) && !dump::is_cuhang_thread(other.name);
                             });
   const bool is_parent = dump::find_by(dump.children, &dump::Child::parent, compilation.pid) != nullptr;
   return threads_work ||

@@ -108,7 +108,7 @@ void explain_jit(const Dump& dump, const Compilation& compilation, dump::Verdict
   const auto unserved = std::ranges::find_if(dump.gpus, [&](const dump::Gpu& gpu) {
     return std::ranges::none_of(compilation.architectures, [&](const std::string& one) { return runs_on(one, gpu); });
   });
-  if (setting(dump, "CUDA_FORCE_PTX_JIT") == "1") {
+  if (dump::setting(dump.settings, "CUDA_FORCE_PTX_JIT") == "1") {
     verdict.summary += " CUDA_FORCE_PTX_JIT makes it do so.";
     verdict.advice = "Unset CUDA_FORCE_PTX_JIT.";
   } else if (!compilation.architectures.empty() && unserved != dump.gpus.end()) {

@@ -105,8 +105,7 @@ Suspect cause_of(const Dump& dump) {
 }
 
 void add_pending_work(const Dump& dump, dump::Verdict& verdict) {
-  std::uint64_t pending = 0;
-  for (const dump::Stream& stream : dump.streams) pending += stream.queued - std::min(stream.queued, stream.finished);
+  const std::uint64_t pending = dump::count_unfinished(dump);
   for (const Root& root : Waits(dump).all_roots()) {
     if (root.candidates.empty()) continue;
     if (verdict.operations.empty()) {

@@ -23,9 +23,7 @@ using dump::Dump;
 using dump::Verdict;
 
 double timeout_of(const Dump& dump) {
-  const double timeout = dump.settings.timeout;
-  const bool asked = dump.trigger != dump::Trigger::stall;
-  return !asked ? timeout : timeout <= 0 ? timeout_on_request : std::min(timeout, timeout_on_request);
+  return dump.trigger == dump::Trigger::stall ? dump.settings.timeout : patience_of(dump.settings.timeout);
 }
 
 void add_waiter(const Dump& dump, const Stall& stall, Verdict& verdict) {
@@ -112,8 +110,7 @@ Verdict without_stall(const Dump& dump) {
     return {dump::Kind::unknown, dump::State::ok, "",
             fmt::format("Nothing is stuck, but stream {} answers with CUDA error {}.", faulted->id, *faulted->error)};
   }
-  std::uint64_t pending = 0;
-  for (const dump::Stream& stream : dump.streams) pending += stream.queued - std::min(stream.queued, stream.finished);
+  const std::uint64_t pending = dump::count_unfinished(dump);
   const std::string work = pending == 0 ? "All GPU work has finished."
                                         : fmt::format("Unfinished operations: {}.", dump::count_text(pending));
   Verdict verdict{dump::Kind::healthy, dump::State::ok, "", "Nothing is stuck in CUDA. " + work};

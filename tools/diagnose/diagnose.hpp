@@ -1,12 +1,14 @@
 // From a dump to its verdict. A pure function: the same dump gives the same verdict on any machine.
 #pragma once
 
+#include <algorithm>
+
 #include "dump/verdict.hpp"
 
 namespace cuhang::diagnose {
 
-// Someone who asks for a dump suspects a hang, so there a wait counts after this many seconds at most.
-inline constexpr double timeout_on_request = 1;
+// How long a wait must have lasted in a dump that someone has asked for. They suspect a hang, so a second is enough.
+inline double patience_of(double timeout) { return timeout > 0 ? std::min(timeout, 1.0) : 1.0; }
 
 dump::Verdict diagnose(const dump::Dump& dump);
 

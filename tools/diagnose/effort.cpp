@@ -57,8 +57,7 @@ std::string effort_of(const Dump& dump) {
   if (dump.process.state != dump::ProcessState::running) return "";
   if (std::string effort = host_effort(dump); !effort.empty()) return effort;
   if (dump.taken_at < dump.process.allowed_until.value_or(0)) return "in a section that it has declared to be long";
-  if (dump.process.worked_at > 0 && dump.taken_at - dump.process.worked_at < least_idle_time)
-    return "running work on its GPU";
+  if (dump.process.worked_at > 0 && dump.taken_at - dump.process.worked_at < least_idle_time) return working_on_gpu;
   const auto is_busy = [](const dump::Child& child) {
     return dump::find_by(child.threads, &Thread::motion, dump::Motion::moving) != nullptr;
   };

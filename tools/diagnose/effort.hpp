@@ -7,6 +7,8 @@
 
 namespace cuhang::diagnose {
 
+inline constexpr const char* working_on_gpu = "running work on its GPU";
+
 // "writing 210.0 MB a second", or empty. Spinning, polling and a trickle of log lines are not work.
 std::string effort_of(const dump::Dump& dump);
 

@@ -9,6 +9,7 @@
 #include "diagnose/wording.hpp"
 #include "dump/lookup.hpp"
 #include "dump/names.hpp"
+#include "dump/origins.hpp"
 #include "dump/owners.hpp"
 #include "record/errors.hpp"
 
@@ -108,7 +109,7 @@ Reason unfit_code(const Dump& dump, const Failure& failure) {
 }
 
 Reason broken_limit(const dump::Launch& launch, const dump::Limits& limits) {
-  const std::uint64_t threads = std::uint64_t{launch.block[0]} * launch.block[1] * launch.block[2];
+  const std::uint64_t threads = dump::volume(launch.block);
   if (threads == 0 || std::ranges::count(launch.grid, 0U) != 0)
     return {"Its grid or block is empty.", "Skip the launch when there is nothing to do, and round the grid up."};
   if (threads > 1024)

@@ -121,7 +121,7 @@ Found implicit_sync(const Evidence& evidence) {
 
 Found lazy_load(const Evidence& evidence) {
   const auto& [dump, stall, all_roots] = evidence;
-  if (setting(dump, "CUDA_MODULE_LOADING") == "EAGER" || !stall.confirmed) return std::nullopt;
+  if (dump::setting(dump.settings, "CUDA_MODULE_LOADING") == "EAGER" || !stall.confirmed) return std::nullopt;
   const auto unstarted = std::ranges::find_if(all_roots, is_unstarted_first_launch);
   if (unstarted == all_roots.end()) return first_launch_is_blocked(dump, stall);
   const auto running = std::ranges::find_if(all_roots, [&](const Root& root) {

@@ -8,6 +8,7 @@
 #include "diagnose/xids.hpp"
 #include "dump/lookup.hpp"
 #include "dump/names.hpp"
+#include "dump/origins.hpp"
 
 namespace cuhang::diagnose {
 namespace {
@@ -22,12 +23,10 @@ const Operation* only_kernel(const Root* root) {
 }
 
 std::string full_queue(const Dump& dump, const Stall& stall) {
-  constexpr std::uint64_t nearly_full = 1000;  // A driver's queue holds about 1,020 operations.
-  if (stall.call == nullptr || stall.call->action < Action::kernel || !stall.call->waits_for) return "";
-  const dump::Stream* stream = dump::find_stream(dump, stall.call->waits_for->stream);
-  if (stream == nullptr || stream->queued < stream->finished + nearly_full) return "";
+  const dump::Stream* stream = stall.call == nullptr ? nullptr : full_stream_of(dump, *stall.call);
+  if (stream == nullptr) return "";
   return fmt::format("Stream {} holds {} unfinished operations. Its queue is full, so the next call blocks.",
-                     stream->id, dump::count_text(stream->queued - stream->finished));
+                     stream->id, dump::count_text(dump::count_unfinished(*stream)));
 }
 
 std::string service_kernel(const Finding& finding, const dump::Verdict& verdict) {
@@ -41,8 +40,7 @@ std::string service_kernel(const Finding& finding, const dump::Verdict& verdict)
 
 std::string blocks_that_fit(const Operation* kernel) {
   if (kernel == nullptr || !kernel->launch->blocks_that_fit) return "";
-  const std::uint64_t blocks =
-      std::uint64_t{kernel->launch->grid[0]} * kernel->launch->grid[1] * kernel->launch->grid[2];
+  const std::uint64_t blocks = dump::volume(kernel->launch->grid);
   if (blocks <= *kernel->launch->blocks_that_fit) return "";
   return fmt::format(
       "{} blocks were launched, and {} fit on the GPU at one time. That is common, and matters only if blocks wait for "
@@ -133,5 +131,7 @@ std::vector<std::string> notes_on(const Evidence& evidence, const Finding& findi
   std::erase(notes, "");
   return notes;
 }
+
+bool is_about_blocks_that_fit(const std::string& note) { return note.find("fit on the GPU") != std::string::npos; }
 
 }  // namespace cuhang::diagnose

@@ -11,4 +11,6 @@ std::vector<std::string> chain_of(const Evidence& evidence, const Finding& findi
 // The verdict has its waiters by now.
 std::vector<std::string> notes_on(const Evidence& evidence, const Finding& finding, const dump::Verdict& verdict);
 
+bool is_about_blocks_that_fit(const std::string& note);
+
 }  // namespace cuhang::diagnose

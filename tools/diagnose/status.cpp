@@ -27,8 +27,7 @@ dump::Status status_of(const dump::Dump& dump, bool is_slow) {
   status.condition = condition_of(dump, status.verdict, is_slow);
   if (status.condition == Condition::slow) status.verdict.state = dump::State::slow;
   status.progress_age = std::max(dump.taken_at - dump.process.worked_at, 0.0);
-  for (const dump::Stream& stream : dump.streams)
-    status.unfinished_operations += stream.queued - std::min(stream.queued, stream.finished);
+  status.unfinished_operations = dump::count_unfinished(dump);
   status.kernel_launches = dump.counts.kernel_launches;
   for (const dump::Gpu& gpu : dump.gpus) status.allocated_bytes += gpu.allocated_bytes;
   return status;

@@ -4,6 +4,7 @@
 
 #include <set>
 
+#include "diagnose/notes.hpp"
 #include "diagnose/wording.hpp"
 #include "dump/lookup.hpp"
 #include "dump/names.hpp"
@@ -113,8 +114,7 @@ void add_cause(const Dump& dump, const RunningKernel& kernel, Verdict& verdict) 
   if (!cause.sentence.empty()) verdict.summary += " " + cause.sentence;
   if (verdict.advice.empty()) verdict.advice = cause.advice;
   // The blocks that are resident are known now.
-  std::erase_if(verdict.notes,
-                [](const std::string& note) { return note.find("fit on the GPU") != std::string::npos; });
+  std::erase_if(verdict.notes, is_about_blocks_that_fit);
 }
 
 Verdict fault(const Dump& dump, const Verdict& from_host) {
@@ -187,18 +187,15 @@ Verdict stuck_kernel(const Dump& dump, Verdict verdict) {
 }
 
 bool is_launch(const Dump& dump, dump::Position position) {
-  const dump::Stream* stream = dump::find_stream(dump, position.stream);
-  const dump::Operation* operation = stream != nullptr ? dump::find_operation(*stream, position.sequence) : nullptr;
+  const dump::Operation* operation = dump::find_operation(dump, position);
   return operation != nullptr && (operation->action == Action::kernel || operation->action == Action::graph) &&
          operation->progress != dump::Progress::waiting;
 }
 
 bool waits_for_room(const Dump& dump, const dump::Call& call) {
-  constexpr std::uint64_t nearly_full = 1000;
   if (call.action < Action::kernel || dump.taken_at - call.began_at < 0.1) return false;
   if (call.action == Action::kernel || call.action == Action::graph) return !launches_block(dump);
-  const dump::Stream* stream = call.waits_for ? dump::find_stream(dump, call.waits_for->stream) : nullptr;
-  return stream != nullptr && stream->queued >= stream->finished + nearly_full;
+  return full_stream_of(dump, call) != nullptr;
 }
 
 bool is_seen_launching(const Dump& dump, const dump::Thread& thread) {

@@ -40,13 +40,15 @@ std::string waiting_call(const Dump& dump, const Stall& stall) {
                          stall.thread->call ? stall.thread->call->name : stall.call->name);
 }
 
-std::string setting(const Dump& dump, const std::string& name) {
-  const auto found = dump.settings.environment.find(name);
-  return found == dump.settings.environment.end() ? "" : found->second;
+bool launches_block(const Dump& dump) {
+  return std::strtol(dump::setting(dump.settings, "CUDA_LAUNCH_BLOCKING").c_str(), nullptr, 10) != 0;
 }
 
-bool launches_block(const Dump& dump) {
-  return std::strtol(setting(dump, "CUDA_LAUNCH_BLOCKING").c_str(), nullptr, 10) != 0;
+const dump::Stream* full_stream_of(const Dump& dump, const dump::Call& call) {
+  constexpr std::uint64_t nearly_full = 1000;  // A driver's queue holds about 1,020 operations.
+  if (call.action < Action::kernel || !call.waits_for) return nullptr;
+  const dump::Stream* stream = dump::find_stream(dump, call.waits_for->stream);
+  return stream != nullptr && dump::count_unfinished(*stream) >= nearly_full ? stream : nullptr;
 }
 
 }  // namespace cuhang::diagnose

@@ -17,9 +17,9 @@ std::string names_of(const dump::Dump& dump, std::span<const dump::Operation> ca
 // What the user wrote to wait.
 std::string waiting_call(const dump::Dump& dump, const Stall& stall);
 
-// The value of one of the program's variables, or an empty string.
-std::string setting(const dump::Dump& dump, const std::string& name);
-
 bool launches_block(const dump::Dump& dump);
+
+// The stream whose queue is so full that the call has to wait for room, or null.
+const dump::Stream* full_stream_of(const dump::Dump& dump, const dump::Call& call);
 
 }  // namespace cuhang::diagnose

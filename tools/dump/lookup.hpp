@@ -32,6 +32,28 @@ inline const Operation* find_operation(const Stream& stream, std::uint64_t seque
   return !later.empty() && later.front().sequence == sequence ? &later.front() : nullptr;
 }
 
+inline const Operation* find_operation(const Dump& dump, Position position) {
+  const Stream* stream = find_stream(dump, position.stream);
+  return stream == nullptr ? nullptr : find_operation(*stream, position.sequence);
+}
+
+// Also those that the record had no room for.
+inline std::uint64_t count_unfinished(const Stream& stream) {
+  return stream.queued - std::min(stream.queued, stream.finished);
+}
+
+inline std::uint64_t count_unfinished(const Dump& dump) {
+  std::uint64_t count = 0;
+  for (const Stream& stream : dump.streams) count += count_unfinished(stream);
+  return count;
+}
+
+// The value of one of the program's variables, or an empty string.
+inline std::string setting(const Settings& settings, const std::string& name) {
+  const auto found = settings.environment.find(name);
+  return found == settings.environment.end() ? "" : found->second;
+}
+
 // A host function whose own name is not known goes by the call that queued it.
 inline bool names_function(const Operation& operation) {
   const bool is_call = operation.name.starts_with("cuLaunchHost") || operation.name.starts_with("cuStreamAdd");

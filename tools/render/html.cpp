@@ -101,8 +101,7 @@ std::vector<std::string> chain_of(const JobVerdict& job) {
 }
 
 void write_launch_stack(Page& page, const Dump& dump, const dump::Position& position, bool verbose) {
-  const dump::Stream* stream = dump::find_stream(dump, position.stream);
-  const dump::Operation* operation = stream == nullptr ? nullptr : dump::find_operation(*stream, position.sequence);
+  const dump::Operation* operation = dump::find_operation(dump, position);
   if (operation == nullptr || !operation->stack) return;
   page.gap();
   page.line(fmt::format("where {} was queued", operation_label(dump, *operation)));

@@ -103,8 +103,7 @@ std::vector<Stretch> stretches_of(const dump::Dump& dump, const dump::Verdict& v
     row("finished", list_text(dump, std::span(stream.operations).first(stream.operations.size() - rest.size()),
                               stream.finished, true));
   }
-  const std::uint64_t dropped =
-      rest.empty() ? stream.queued - std::min(stream.queued, stream.finished) : rest.front().dropped_before;
+  const std::uint64_t dropped = rest.empty() ? dump::count_unfinished(stream) : rest.front().dropped_before;
   if (dropped != 0) row("unknown", fmt::format("{} that the record had no room for", dump::count_text(dropped)));
   std::uint64_t reached = stream.finished + dropped;
   while (!rest.empty()) {

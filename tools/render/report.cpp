@@ -31,9 +31,9 @@ std::string gpu_text(const Dump& dump, int device) {
 }
 
 void write_culprit(Page& page, const Dump& dump, const dump::Position& position, bool one_of_several) {
-  const Stream* stream = dump::find_stream(dump, position.stream);
-  const dump::Operation* operation = stream == nullptr ? nullptr : dump::find_operation(*stream, position.sequence);
+  const dump::Operation* operation = dump::find_operation(dump, position);
   if (operation == nullptr) return;
+  const Stream* stream = dump::find_stream(dump, position.stream);
   const std::string name = one_of_several ? dump::short_name(operation->name) + ", " : "";
   page.prose(
       operation->launch ? "  launched  " : "  queued    ",
@@ -93,8 +93,7 @@ void write_step(Page& page, const Dump& dump, const Verdict& verdict) {
   if (dump.process.step.empty()) return;
   const double began = dump.process.step_began_at.value_or(0);
   const auto is_earlier = [&](const dump::Position& position) {
-    const Stream* stream = dump::find_stream(dump, position.stream);
-    const dump::Operation* operation = stream == nullptr ? nullptr : dump::find_operation(*stream, position.sequence);
+    const dump::Operation* operation = dump::find_operation(dump, position);
     return operation != nullptr && operation->queued_at < began;
   };
   const bool is_later = !verdict.operations.empty() && std::ranges::all_of(verdict.operations, is_earlier);

@@ -160,6 +160,20 @@ bool is_between_python(const Code& code, std::span<const std::size_t> stack, std
                      [&](std::size_t frame) { return is_interpreter(code, code.frames[frame]); });
 }
 
+// Unless verbose, children whose threads are all alike stand once.
+void write_children(Page& page, const dump::Dump& dump, bool verbose) {
+  for (auto child = dump.children.begin(); child != dump.children.end(); ++child) {
+    const auto is_alike = [&](const dump::Child& other) { return !verbose && are_alike(*child, other); };
+    if (std::any_of(dump.children.begin(), child, is_alike)) continue;
+    const auto others = std::count_if(child + 1, dump.children.end(), is_alike);
+    page.gap();
+    page.prose("  child ", fmt::format("{} \"{}\" of process {}{}{}", child->pid, child->name, child->parent,
+                                       others == 0 ? "" : fmt::format(", and {} more like it", others),
+                                       child->ending.empty() ? "" : ": " + child->ending));
+    for (const auto& group : group_threads(child->threads, verbose)) write_group(page, dump, group, verbose);
+  }
+}
+
 }  // namespace
 
 std::string id_and_name(const Thread& thread) {
@@ -231,19 +245,6 @@ void write_threads(Page& page, const dump::Dump& dump, const dump::Verdict& verd
   if (dump::find_by(dump.threads, &Thread::stack_method, std::string("ptrace")) == nullptr) return;
   page.gap();
   page.line("  stacks    were taken by ptrace, except where a note says otherwise");
-}
-
-void write_children(Page& page, const dump::Dump& dump, bool verbose) {
-  for (auto child = dump.children.begin(); child != dump.children.end(); ++child) {
-    const auto is_alike = [&](const dump::Child& other) { return !verbose && are_alike(*child, other); };
-    if (std::any_of(dump.children.begin(), child, is_alike)) continue;
-    const auto others = std::count_if(child + 1, dump.children.end(), is_alike);
-    page.gap();
-    page.prose("  child ", fmt::format("{} \"{}\" of process {}{}{}", child->pid, child->name, child->parent,
-                                       others == 0 ? "" : fmt::format(", and {} more like it", others),
-                                       child->ending.empty() ? "" : ": " + child->ending));
-    for (const auto& group : group_threads(child->threads, verbose)) write_group(page, dump, group, verbose);
-  }
 }
 
 }  // namespace cuhang::render

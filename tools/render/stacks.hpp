@@ -18,9 +18,7 @@ std::string id_and_name(const dump::Thread& thread);
 std::string state_text(const dump::Thread& thread);
 
 // Waiters first. Unless verbose, threads with the same stack stand once, and cuhang's own not at all.
+// The children follow.
 void write_threads(Page& page, const dump::Dump& dump, const dump::Verdict& verdict, bool verbose);
-
-// Unless verbose, children whose threads are all alike stand once. `write_threads` ends with this.
-void write_children(Page& page, const dump::Dump& dump, bool verbose);
 
 }  // namespace cuhang::render

@@ -60,9 +60,7 @@ class Excerpt {
 };
 
 const dump::Operation* culprit_of(const Dump& dump, const dump::Verdict& verdict) {
-  if (verdict.operations.empty()) return nullptr;
-  const dump::Stream* stream = dump::find_stream(dump, verdict.operations.front().stream);
-  return stream == nullptr ? nullptr : dump::find_operation(*stream, verdict.operations.front().sequence);
+  return verdict.operations.empty() ? nullptr : dump::find_operation(dump, verdict.operations.front());
 }
 
 bool replays_exchanges(const Dump& dump, dump::Position position) {
@@ -169,8 +167,6 @@ bool is_named_for_communication(std::string name) {
       std::array{"nccl", "nvshmem", "allreduce", "allgather", "reducescatter", "alltoall", "crossdevice", "deepep"},
       [&](const char* word) { return name.find(word) != std::string::npos; });
 }
-
-double patience_of(double timeout) { return timeout > 0 ? std::min(timeout, timeout_on_request) : timeout_on_request; }
 
 Digest digest_of(const Dump& dump) {
   Digest digest{dump.job,           dump.process.pid, dump.process.host, dump.process.name,

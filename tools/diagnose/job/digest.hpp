@@ -75,9 +75,6 @@ struct Digest {
 
 Digest digest_of(const dump::Dump& dump);
 
-// A wait counts once it has lasted this long. A dump that a peer asked for may catch a healthy one.
-double patience_of(double timeout);
-
 // Whether a kernel of that name is likely to wait for other ranks.
 bool is_named_for_communication(std::string name);
 

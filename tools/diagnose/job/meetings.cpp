@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "diagnose/diagnose.hpp"
 #include "dump/lookup.hpp"
 
 namespace cuhang::diagnose::job {

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "diagnose/effort.hpp"
 #include "diagnose/job/rules.hpp"
 #include "dump/names.hpp"
 
@@ -43,8 +44,7 @@ std::pair<Excuse, Processes> strays(const Roll& roll, const StuckWork& work) {
 // A kernel can also hang by itself, and on several ranks at once. Those that got past it then wait for them.
 bool seems_to_wait(const Processes& crowd, Excuse excuse, const Processes& late) {
   if (crowd.front()->stuck_work->communicates || (excuse == Excuse::gone && !late.front()->has_exited)) return true;
-  const bool went_on =
-      late.front()->has_exited || excuse == Excuse::obliged || late.front()->effort == "running work on its GPU";
+  const bool went_on = late.front()->has_exited || excuse == Excuse::obliged || late.front()->effort == working_on_gpu;
   return crowd.size() > late.size() && !went_on;
 }
 

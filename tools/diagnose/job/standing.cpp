@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "diagnose/diagnose.hpp"
 #include "diagnose/exchanges.hpp"
 #include "diagnose/host_waits.hpp"
 #include "diagnose/stalls.hpp"
