@@ -9,6 +9,7 @@
 #include "cli/output.hpp"
 #include "cli/shelf.hpp"
 #include "cli/taking.hpp"
+#include "collect/native/files.hpp"
 #include "diagnose/diagnose.hpp"
 #include "dump/error.hpp"
 #include "dump/files.hpp"
@@ -47,10 +48,10 @@ void dump_leftover(RecordMapping record, const fs::path& folder) {
   if (!record::may_be_a_rank(left)) taken.record->remove();
 }
 
-bool takes_dumps(fs::path folder) {
+bool takes_dumps(const fs::path& wanted) {
   constexpr std::uintmax_t room_for_one = 1 << 20;
   std::error_code failure;
-  while (!fs::exists(folder, failure) && folder.has_relative_path()) folder = folder.parent_path();
+  const fs::path folder = collect::native::nearest_existing(wanted);
   return fs::is_directory(folder, failure) && access(folder.c_str(), W_OK) == 0 &&
          fs::space(folder, failure).available >= room_for_one;
 }

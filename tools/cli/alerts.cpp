@@ -11,6 +11,7 @@
 
 #include "cli/log.hpp"
 #include "collect/native/files.hpp"
+#include "collect/native/lineage.hpp"
 #include "collect/reading.hpp"
 
 namespace cuhang::cli {
@@ -64,7 +65,7 @@ int spawn(pid_t& child, const std::string& command, const std::string& path, cha
 void run_on_dump(const record::Settings& settings, const std::filesystem::path& path, pid_t pid) {
   const std::string command = collect::text_in(settings.on_dump);
   if (command.empty() || path.empty()) return;
-  std::string block = native::read_proc_file(native::proc_path(pid, "environ"));
+  std::string block = native::environment_of(pid);
   if (block.empty()) block = native::read_proc_file("/proc/self/environ");
   pid_t child = 0;
   if (const int failure = spawn(child, command, path, variables_in(block).data()))

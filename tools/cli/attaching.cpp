@@ -63,10 +63,7 @@ std::string find_program(const std::string& name, pid_t settings_of) {
   }
   folders += ":/usr/local/cuda/bin";
   for (const std::filesystem::path folder : native::split(folders, ':')) {
-    std::error_code absent;
-    const std::filesystem::path program = folder / name;
-    if (folder.is_absolute() && std::filesystem::is_regular_file(program, absent) && access(program.c_str(), X_OK) == 0)
-      return program;
+    if (folder.is_absolute() && native::is_program(folder / name)) return folder / name;
   }
   return "";
 }

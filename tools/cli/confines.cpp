@@ -49,7 +49,7 @@ void run_with_ample_stack(const std::function<void()>& work) {
 void speak_past_parents(pid_t pid) {
   pid_t outermost = 0;
   for (const pid_t ancestor : native::ancestors_of(pid)) {
-    if (collect::variable_of(ancestor, "LD_PRELOAD").find("libcuhang") == std::string::npos) break;
+    if (!collect::is_preloaded(ancestor)) break;
     outermost = ancestor;
   }
   struct stat own {};

@@ -36,7 +36,7 @@ using Words = std::vector<std::string>;
 std::string plain_name(const fs::path& path, std::vector<native::Descriptor>& held) {
   if (std::string name = fs::absolute(path); render::quoted(name) == name) return name;
   if (!held.emplace_back(native::open_regular_file(path))) fail_with_errno("cannot open " + path.string());
-  return native::proc_path(getpid(), "fd/" + std::to_string(held.back().get()));
+  return native::path_of(held.back());
 }
 
 std::string definition(const std::string& body) {
@@ -79,7 +79,7 @@ int run_debugger(Words command, const std::string& script, const Words& users_wo
   const native::Descriptor file(memfd_create("cuhang.gdb", MFD_CLOEXEC));
   if (!file || write(file.get(), script.data(), script.size()) < 0)
     fail_with_errno("cannot write the debugger's script");
-  command.insert(command.begin() + 1, {"-q", "-ix", native::proc_path(getpid(), "fd/" + std::to_string(file.get()))});
+  command.insert(command.begin() + 1, {"-q", "-ix", native::path_of(file)});
   command.insert(command.end(), users_words.begin(), users_words.end());
   std::vector<char*> arguments(command.size() + 1);
   std::ranges::transform(command, arguments.begin(), [](std::string& word) { return word.data(); });

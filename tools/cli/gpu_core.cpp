@@ -1,7 +1,6 @@
 #include "cli/gpu_core.hpp"
 
 #include <fcntl.h>
-#include <glob.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -56,13 +55,10 @@ struct Match {
 
 Match newest_match(const std::string& pattern) {
   Match newest;
-  glob_t matches{};
-  glob(pattern.c_str(), 0, nullptr, &matches);
-  for (const char* path : std::span(matches.gl_pathv, matches.gl_pathc)) {
+  for (const std::string& path : native::matches_of(pattern)) {
     Match found{path};
-    if (stat(path, &found.facts) == 0 && found.facts.st_mtime >= newest.facts.st_mtime) newest = found;
+    if (stat(path.c_str(), &found.facts) == 0 && found.facts.st_mtime >= newest.facts.st_mtime) newest = found;
   }
-  globfree(&matches);
   return newest;
 }
 

@@ -104,9 +104,9 @@ class Search {
   // The nearest relative with a rank stands for it: its own children inherit the variables.
   void consider_unrecorded(const dump::Child& relative) {
     const auto pid = static_cast<pid_t>(relative.pid);
-    if (pids_.contains(pid) || collect::variable_of(pid, "LD_PRELOAD").find("libcuhang") == std::string::npos) return;
-    const auto placement = collect::placement_from(native::read_proc_file(native::proc_path(pid, "environ")),
-                                                   collect::host_name(), static_cast<pid_t>(relative.parent));
+    if (pids_.contains(pid) || !collect::is_preloaded(pid)) return;
+    const auto placement =
+        collect::placement_from(native::environment_of(pid), collect::host_name(), static_cast<pid_t>(relative.parent));
     if (is_same_job(placement, placement_) && ranks_.insert(placement->job.rank).second)
       found_.mute.push_back({pid, placement->job.rank});
   }

@@ -25,10 +25,7 @@ namespace fs = std::filesystem;
 // How to call the program: by its name if it is on the path, else by the path in one of the other folders.
 std::string command_for(const std::string& name, const std::string& search_path,
                         const std::vector<fs::path>& elsewhere) {
-  const auto holds = [&](const fs::path& folder) {
-    std::error_code absent;
-    return fs::is_regular_file(folder / name, absent) && access((folder / name).c_str(), X_OK) == 0;
-  };
+  const auto holds = [&](const fs::path& folder) { return collect::native::is_program(folder / name); };
   if (std::ranges::any_of(collect::native::split(search_path, ':'), holds)) return name;
   const auto found = std::ranges::find_if(elsewhere, holds);
   if (found == elsewhere.end()) return "";

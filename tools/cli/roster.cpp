@@ -14,9 +14,7 @@ namespace cuhang::cli {
 namespace native = collect::native;
 
 // A path survives the launchers that close every descriptor, and the command inherits none that it did not expect.
-Roster::Roster()
-    : file_(memfd_create("cuhang", MFD_CLOEXEC)),
-      path_(native::proc_path(getpid(), "fd/" + std::to_string(file_.get()))) {
+Roster::Roster() : file_(memfd_create("cuhang", MFD_CLOEXEC)), path_(native::path_of(file_)) {
   if (!file_) fail_with_errno("cannot make a file in memory");
   setenv("CUHANG_RUN", path_.c_str(), 1);
 }

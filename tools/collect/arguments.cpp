@@ -3,16 +3,11 @@
 #include <fmt/format.h>
 
 #include "collect/native/files.hpp"
-#include "collect/store_view.hpp"
+#include "collect/values.hpp"
 #include "dump/words.hpp"
 
 namespace cuhang::collect {
 namespace {
-
-template <class Array>
-std::string_view bytes_of(const Array& array) {
-  return {reinterpret_cast<const char*>(array.data()), sizeof array};
-}
 
 template <class T>
 T take(std::string_view& bytes) {

@@ -4,6 +4,7 @@
 #include <span>
 #include <utility>
 
+#include "collect/values.hpp"
 #include "collect/work_reader.hpp"
 #include "dump/words.hpp"
 

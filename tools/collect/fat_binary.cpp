@@ -6,7 +6,7 @@
 #include <map>
 #include <tuple>
 
-#include "collect/store_view.hpp"
+#include "collect/values.hpp"
 
 namespace cuhang::collect {
 namespace {
@@ -32,13 +32,8 @@ struct FatEntry {
 };
 
 std::string_view section_named(const native::ElfFile& file, std::string_view name) {
-  std::size_t names = 0;
-  elf_getshdrstrndx(file.handle(), &names);
-  for (Elf_Scn* section = nullptr; (section = elf_nextscn(file.handle(), section)) != nullptr;) {
-    GElf_Shdr header;
-    const char* found =
-        gelf_getshdr(section, &header) != nullptr ? elf_strptr(file.handle(), names, header.sh_name) : nullptr;
-    const Elf_Data* data = found != nullptr && name == found ? elf_rawdata(section, nullptr) : nullptr;
+  for (const native::ElfFile::Section& section : file.sections()) {
+    const Elf_Data* data = section.name == name ? elf_rawdata(section.handle, nullptr) : nullptr;
     if (data != nullptr && data->d_buf != nullptr) return {static_cast<const char*>(data->d_buf), data->d_size};
   }
   return {};

@@ -1,4 +1,5 @@
 // The members of WorkReader that read graphs.
+#include "collect/values.hpp"
 #include "collect/work_reader.hpp"
 #include "dump/lookup.hpp"
 
@@ -6,8 +7,7 @@ namespace cuhang::collect {
 
 std::optional<dump::Replay> WorkReader::replay(const record::Operation& raw) {
   if (raw.graph_edition == 0) return std::nullopt;
-  const auto cells = value_from<record::ReplayCells>(
-      {reinterpret_cast<const char*>(raw.invocation.cells.data()), sizeof raw.invocation.cells});
+  const auto cells = value_from<record::ReplayCells>(bytes_of(raw.invocation.cells));
   if (raw.graph != 0) published_[{raw.position.stream, raw.position.sequence}] = raw.graph;
   SeenGraph& seen = graphs_[cells.graph];
   seen.replays = std::max(seen.replays, cells.number);

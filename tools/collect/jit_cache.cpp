@@ -29,9 +29,9 @@ std::uint64_t bytes_under(const fs::path& folder) {
 }
 
 // The driver makes the folders that are missing.
-std::string problem_with(fs::path folder) {
+std::string problem_with(const fs::path& wanted) {
   std::error_code error;
-  while (!fs::exists(folder, error) && folder.has_relative_path()) folder = folder.parent_path();
+  const fs::path folder = native::nearest_existing(wanted);
   const fs::space_info space = fs::space(folder, error);
   if (!fs::is_directory(folder, error) || space.capacity == 0 || access(folder.c_str(), W_OK | X_OK) != 0)
     return "its folder cannot be written";

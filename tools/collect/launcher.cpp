@@ -8,6 +8,7 @@
 #include <map>
 
 #include "collect/native/files.hpp"
+#include "collect/native/tasks.hpp"
 
 namespace cuhang::collect {
 namespace {
@@ -126,7 +127,7 @@ std::optional<Placement> placement_of(const record::Record& record) {
 
 bool keeps_children_apart(pid_t parent, pid_t child) {
   constexpr std::array strangers = {"bash", "dash", "fish", "init", "ksh", "sh", "systemd", "tcsh", "zsh"};
-  const std::string name(native::trim(native::read_proc_file(native::proc_path(parent, "comm"))));
+  const std::string name = native::read_task_name(parent);
   return parent <= 0 || (getpgid(child) != getpgid(parent) && std::ranges::count(strangers, name) != 0);
 }
 

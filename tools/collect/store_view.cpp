@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "collect/native/files.hpp"
+#include "collect/values.hpp"
 
 namespace cuhang::collect {
 namespace {

@@ -1,7 +1,6 @@
 // Reads the entries of a record's store. An entry that was overwritten or damaged reads as empty.
 #pragma once
 
-#include <cstring>
 #include <optional>
 #include <string>
 #include <vector>
@@ -39,17 +38,5 @@ class StoreView {
 
   std::string_view store_;
 };
-
-inline std::string_view after(std::string_view bytes, std::uint64_t count) {
-  return bytes.substr(std::min<std::uint64_t>(count, bytes.size()));
-}
-
-// The value that some bytes begin with, padded with zeros if they are too few.
-template <class T>
-T value_from(std::string_view bytes) {
-  T value{};
-  if (!bytes.empty()) std::memcpy(&value, bytes.data(), std::min(sizeof value, bytes.size()));
-  return value;
-}
 
 }  // namespace cuhang::collect

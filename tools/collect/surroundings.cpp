@@ -5,6 +5,7 @@
 
 #include "collect/machine.hpp"
 #include "collect/native/files.hpp"
+#include "collect/native/lineage.hpp"
 #include "collect/native/process.hpp"
 #include "collect/reading.hpp"
 #include "dump/owners.hpp"
@@ -36,16 +37,17 @@ void add_surroundings(dump::Dump& dump, pid_t pid) {
   add_machine(dump, pid);
   std::error_code gone;
   if (const auto library = std::filesystem::canonical(dump.driver.library, gone); !gone) dump.driver.library = library;
-  if (!dump.process.recorded)
-    dump.settings.environment = relevant_environment(native::read_proc_file(native::proc_path(pid, "environ")));
+  if (!dump.process.recorded) dump.settings.environment = relevant_environment(native::environment_of(pid));
 }
 
 std::string variable_of(pid_t pid, const std::string& name) {
-  const std::string block = native::read_proc_file(native::proc_path(pid, "environ"));
+  const std::string block = native::environment_of(pid);
   for (const std::string_view assignment : native::split(block, '\0')) {
     if (assignment.starts_with(name + "=")) return std::string(assignment.substr(name.size() + 1));
   }
   return "";
 }
+
+bool is_preloaded(pid_t pid) { return variable_of(pid, "LD_PRELOAD").find("libcuhang") != std::string::npos; }
 
 }  // namespace cuhang::collect

@@ -18,4 +18,7 @@ void name_process(dump::Dump& dump, pid_t pid);
 // From the environment that the process started with; empty if it had none.
 std::string variable_of(pid_t pid, const std::string& name);
 
+// Whether cuhang is in its LD_PRELOAD.
+bool is_preloaded(pid_t pid);
+
 }  // namespace cuhang::collect

@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "collect/native/demangle.hpp"
+#include "collect/values.hpp"
 #include "dump/lookup.hpp"
 #include "dump/names.hpp"
 
@@ -19,8 +20,7 @@ std::uint64_t beyond(std::uint64_t sequence, std::uint64_t base) { return sequen
 bool is_in_flight(const record::Call& call) { return call.invocation.type != 0 && call.ended_at == 0; }
 
 dump::Launch launch_of(const record::Invocation& invocation) {
-  const auto cells = value_from<record::LaunchCells>(
-      {reinterpret_cast<const char*>(invocation.cells.data()), sizeof invocation.cells});
+  const auto cells = value_from<record::LaunchCells>(bytes_of(invocation.cells));
   const record::Geometry& geometry = cells.geometry;
   return {geometry.grid, geometry.block, geometry.shared_bytes,
           cells.blocks_that_fit == 0 ? std::nullopt : std::optional(cells.blocks_that_fit)};

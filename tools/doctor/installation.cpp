@@ -1,12 +1,12 @@
 #include "doctor/installation.hpp"
 
 #include <fmt/format.h>
-#include <glob.h>
 #include <unistd.h>
 
 #include <algorithm>
 
 #include "collect/machine.hpp"
+#include "collect/native/files.hpp"
 #include "diagnose/xids.hpp"
 #include "dump/names.hpp"
 #include "dump/owners.hpp"
@@ -14,8 +14,6 @@
 
 namespace cuhang::doctor {
 namespace {
-
-namespace fs = std::filesystem;
 
 bool has(const Installation& installation, const char* path) {
   return access((installation.root / path).c_str(), F_OK) == 0;
@@ -53,14 +51,6 @@ Check missing_module(const Installation& installation) {
   return check;
 }
 
-std::vector<std::string> matches_of(const fs::path& pattern) {
-  glob_t found{};
-  std::vector<std::string> paths;
-  if (glob(pattern.c_str(), 0, nullptr, &found) == 0) paths.assign(found.gl_pathv, found.gl_pathv + found.gl_pathc);
-  globfree(&found);
-  return paths;
-}
-
 std::vector<const char*> nodes_for(const Installation& installation) {
   if (is_wsl(installation)) return {"dxg"};
   if (!is_jetson(installation)) return {"nvidiactl", "nvidia-uvm", "nvidia[0-9]*"};
@@ -89,7 +79,7 @@ Check check_device_nodes(const Installation& installation) {
   std::vector<std::string> missing;
   std::vector<std::string> closed;
   for (const char* node : nodes_for(installation)) {
-    const auto paths = matches_of(installation.root / "dev" / node);
+    const auto paths = collect::native::matches_of(installation.root / "dev" / node);
     const auto open =
         std::ranges::find_if(paths, [](const std::string& path) { return access(path.c_str(), R_OK | W_OK) == 0; });
     if (open != paths.end()) {

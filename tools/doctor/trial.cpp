@@ -1,6 +1,5 @@
 #include "doctor/trial.hpp"
 
-#include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -15,12 +14,6 @@ namespace cuhang::doctor {
 namespace {
 
 using Clock = std::chrono::steady_clock;
-
-// A child that cannot be killed would keep a pipe open, and whoever reads our output waiting.
-void let_go_of_output() {
-  const collect::native::Descriptor nothing(open("/dev/null", O_RDWR | O_CLOEXEC));
-  for (const int descriptor : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) dup2(nothing.get(), descriptor);
-}
 
 bool ends_in_time(collect::Errand& errand, const Progress& progress, std::chrono::nanoseconds patience) {
   auto deadline = Clock::now() + patience;
@@ -41,7 +34,8 @@ Trial try_driver(std::optional<int> gpu, std::chrono::nanoseconds patience) {
   const std::unique_ptr<Progress, decltype(unmap)> progress(static_cast<Progress*>(memory));
   collect::Errand errand([&] {
     progress->pid = getpid();
-    let_go_of_output();
+    // A child that cannot be killed would keep a pipe open, and whoever reads our output waiting.
+    collect::native::let_go_of_standard_streams();
     take_steps(*progress, gpu);
     return "";
   });

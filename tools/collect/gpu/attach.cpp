@@ -1,6 +1,5 @@
 #include "collect/gpu/attach.hpp"
 
-#include <fcntl.h>
 #include <fmt/format.h>
 #include <sys/prctl.h>
 #include <unistd.h>
@@ -238,8 +237,7 @@ class Session {
 void stand_alone() {
   prctl(PR_SET_PDEATHSIG, 0);
   setsid();
-  const native::Descriptor nothing(open("/dev/null", O_RDWR | O_CLOEXEC));
-  for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) dup2(nothing.get(), stream);
+  native::let_go_of_standard_streams();
 }
 
 }  // namespace

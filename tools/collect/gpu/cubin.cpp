@@ -24,15 +24,12 @@ Cubin::Cubin(std::unique_ptr<native::ElfFile> file) : files_{std::move(file), nu
   if (gelf_getehdr(elf, &header) == nullptr || elf_getshdrstrndx(elf, &names) != 0)
     throw Error("a module's header cannot be read");
   architecture_ = header.e_flags >> (header.e_ident[EI_ABIVERSION] >= 8 ? 8 : 0) & 0xff;
-  for (Elf_Scn* next = elf_nextscn(elf, nullptr); next != nullptr; next = elf_nextscn(elf, next)) {
-    GElf_Shdr section{};
-    if (gelf_getshdr(next, &section) == nullptr) continue;
+  for (const auto& [handle, section, name] : files_.binary->sections()) {
     if ((section.sh_flags & SHF_EXECINSTR) != 0 && section.sh_addr != 0)
       sections_.push_back({section.sh_addr, section.sh_size, contents(elf, section)});
     if (section.sh_type == SHT_SYMTAB && functions_.empty()) read_functions(section);
-    const char* name = elf_strptr(elf, names, section.sh_name);
-    if (name != nullptr && std::string_view(name) == ".debug_line") lines_ = contents(elf, section);
-    if (name != nullptr && std::string_view(name) == ".debug_str") strings_ = contents(elf, section);
+    if (name == ".debug_line") lines_ = contents(elf, section);
+    if (name == ".debug_str") strings_ = contents(elf, section);
   }
 }
 

@@ -3,6 +3,7 @@
 #include <elfutils/libdwelf.h>
 #include <zlib.h>
 
+#include <algorithm>
 #include <string_view>
 
 namespace cuhang::collect::native {
@@ -22,6 +23,19 @@ std::unique_ptr<ElfFile> ElfFile::from_image(std::vector<char> image) {
   elf_version(EV_CURRENT);
   file->elf_.reset(elf_memory(file->image_.data(), file->image_.size()));
   return elf_kind(file->handle()) == ELF_K_ELF ? std::move(file) : nullptr;
+}
+
+std::vector<ElfFile::Section> ElfFile::sections() const {
+  std::size_t names = 0;
+  elf_getshdrstrndx(handle(), &names);
+  std::vector<Section> all;
+  for (Section next; (next.handle = elf_nextscn(handle(), next.handle)) != nullptr;) {
+    if (gelf_getshdr(next.handle, &next.header) == nullptr) continue;
+    const char* name = elf_strptr(handle(), names, next.header.sh_name);
+    next.name = name != nullptr ? name : "";
+    all.push_back(next);
+  }
+  return all;
 }
 
 std::string ElfFile::build_id() const {
@@ -45,16 +59,9 @@ std::uint32_t ElfFile::checksum() const {
 }
 
 bool ElfFile::has_debug_info() const {
-  std::size_t names = 0;
-  if (elf_getshdrstrndx(handle(), &names) != 0) return false;
-  for (Elf_Scn* section = elf_nextscn(handle(), nullptr); section != nullptr;
-       section = elf_nextscn(handle(), section)) {
-    GElf_Shdr header{};
-    if (gelf_getshdr(section, &header) == nullptr || header.sh_type == SHT_NOBITS) continue;
-    const char* name = elf_strptr(handle(), names, header.sh_name);
-    if (name != nullptr && std::string_view(name).ends_with("debug_info")) return true;
-  }
-  return false;
+  return std::ranges::any_of(sections(), [](const Section& section) {
+    return section.header.sh_type != SHT_NOBITS && section.name.ends_with("debug_info");
+  });
 }
 
 }  // namespace cuhang::collect::native

@@ -1,6 +1,7 @@
 #include "collect/native/files.hpp"
 
 #include <fcntl.h>
+#include <glob.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -80,8 +81,34 @@ std::vector<std::filesystem::path> entries_of(const std::filesystem::path& folde
   return paths;
 }
 
+std::vector<std::string> matches_of(const std::string& pattern) {
+  glob_t found{};
+  std::vector<std::string> paths;
+  if (glob(pattern.c_str(), 0, nullptr, &found) == 0) paths.assign(found.gl_pathv, found.gl_pathv + found.gl_pathc);
+  globfree(&found);
+  return paths;
+}
+
+std::filesystem::path nearest_existing(std::filesystem::path path) {
+  std::error_code absent;
+  while (!std::filesystem::exists(path, absent) && path.has_relative_path()) path = path.parent_path();
+  return path;
+}
+
+bool is_program(const std::filesystem::path& path) {
+  std::error_code absent;
+  return std::filesystem::is_regular_file(path, absent) && access(path.c_str(), X_OK) == 0;
+}
+
 std::string proc_path(pid_t pid, std::string_view entry) {
   return "/proc/" + std::to_string(pid) + "/" + std::string(entry);
+}
+
+std::string path_of(const Descriptor& file) { return proc_path(getpid(), "fd/" + std::to_string(file.get())); }
+
+void let_go_of_standard_streams() {
+  const Descriptor nothing(open("/dev/null", O_RDWR | O_CLOEXEC));
+  for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) dup2(nothing.get(), stream);
 }
 
 std::vector<std::string_view> split(std::string_view text, char separator) {

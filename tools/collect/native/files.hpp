@@ -54,8 +54,20 @@ std::string read_link(const std::string& path);
 
 // Empty on failure.
 std::vector<std::filesystem::path> entries_of(const std::filesystem::path& folder);
+std::vector<std::string> matches_of(const std::string& pattern);
+
+// The path itself, or else the nearest folder above it that is there.
+std::filesystem::path nearest_existing(std::filesystem::path path);
+
+bool is_program(const std::filesystem::path& path);
 
 std::string proc_path(pid_t pid, std::string_view entry);
+
+// By which another process can open it, while this one lives.
+std::string path_of(const Descriptor& file);
+
+// Points stdin, stdout and stderr at /dev/null.
+void let_go_of_standard_streams();
 
 // Empty pieces are kept, except after the last separator.
 std::vector<std::string_view> split(std::string_view text, char separator);

@@ -42,6 +42,8 @@ std::vector<std::string> command_of(pid_t pid) {
   return {words.begin(), words.end()};
 }
 
+std::string environment_of(pid_t pid) { return read_proc_file(proc_path(pid, "environ")); }
+
 double age_of(pid_t pid) {
   const double started = standing_of(pid).started_at;
   const double uptime = static_cast<double>(record::read_clock(CLOCK_BOOTTIME)) / record::second;

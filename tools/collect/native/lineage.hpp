@@ -24,6 +24,9 @@ std::vector<pid_t> ancestors_of(pid_t pid);
 
 std::vector<std::string> command_of(pid_t pid);
 
+// The variables that it started with, as NAME=value strings that each end with a zero.
+std::string environment_of(pid_t pid);
+
 // In seconds; zero if it has gone.
 double age_of(pid_t pid);
 

@@ -4,7 +4,7 @@
 
 #include <string>
 
-#include "collect/native/files.hpp"
+#include "collect/native/lineage.hpp"
 #include "collect/native/tasks.hpp"
 
 namespace cuhang::collect::native {
@@ -19,9 +19,7 @@ void describe_machine(dump::Process& process) {
 
 void describe_program(pid_t pid, dump::Process& process) {
   if (std::string name = read_task_name(pid); !name.empty()) process.name = std::move(name);
-  const std::string command = read_proc_file(proc_path(living_task(pid), "cmdline"));
-  const auto words = split(command, '\0');
-  if (!words.empty()) process.command.assign(words.begin(), words.end());
+  if (auto words = command_of(pid); !words.empty()) process.command = std::move(words);
 }
 
 }  // namespace

@@ -36,14 +36,11 @@ template <class Visit>
 void for_each_symbol(const ModuleFiles& files, const Visit& visit) {
   for (const ElfFile* file : {files.binary.get(), files.debug.get()}) {
     if (file == nullptr) continue;
-    Elf* elf = file->handle();
-    for (Elf_Scn* section = elf_nextscn(elf, nullptr); section != nullptr; section = elf_nextscn(elf, section)) {
-      GElf_Shdr table{};
-      if (gelf_getshdr(section, &table) == nullptr || (table.sh_type != SHT_SYMTAB && table.sh_type != SHT_DYNSYM))
-        continue;
-      Elf_Data* entries = elf_getdata(section, nullptr);
+    for (const ElfFile::Section& table : file->sections()) {
+      if (table.header.sh_type != SHT_SYMTAB && table.header.sh_type != SHT_DYNSYM) continue;
+      Elf_Data* entries = elf_getdata(table.handle, nullptr);
       GElf_Sym entry{};
-      for (int i = 0; gelf_getsym(entries, i, &entry) != nullptr; ++i) visit(elf, table, entry);
+      for (int i = 0; gelf_getsym(entries, i, &entry) != nullptr; ++i) visit(file->handle(), table.header, entry);
     }
   }
 }
