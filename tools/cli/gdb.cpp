@@ -132,8 +132,7 @@ bool is_still_running(const dump::Process& process) {
   const auto record = native::has_ended(static_cast<pid_t>(process.pid))
                           ? std::nullopt
                           : collect::RecordMapping::of_live(static_cast<pid_t>(process.pid));
-  return record &&
-         collect::read_record(*record->copy(), record::now()).dump.process.record_began == process.record_began;
+  return record && read_live(*record).dump.process.record_began == process.record_began;
 }
 
 int debug_file(const fs::path& path, const Words& users_words) {

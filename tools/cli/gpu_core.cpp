@@ -135,10 +135,8 @@ void tell(const dump::Dump& dump, const fs::path& path, bool is_taken) {
                    " with a GPU core, as it does at a fault. " + dump.gaps.back() + " The host's side is in " +
                    shown_path(path));
   }
-  const dump::Verdict verdict = diagnose::diagnose(dump);
-  const std::string search_path = collect::variable_of(static_cast<pid_t>(dump.process.pid), "PATH");
-  const auto footer = footer_for(dump, verdict, path, 0, search_path, render::Detail::brief);
-  announce(LogLevel::error, render::report(dump, verdict, render::Detail::brief, footer));
+  announce_report(dump, diagnose::diagnose(dump), path,
+                  collect::variable_of(static_cast<pid_t>(dump.process.pid), "PATH"));
 }
 
 }  // namespace
@@ -172,7 +170,7 @@ void report_core(record::Record& record, collect::Reading reading, pid_t pid) {
   reading.dump.trigger = dump::Trigger::request;
   collect::add_surroundings(reading.dump, pid);
   dump::Dump dump = collect::with_stacks(std::move(reading), pid);
-  Shelf shelf(collect::text_in(record.settings.directory), collect::variable_of(pid, "TMPDIR"));
+  Shelf shelf(record, pid);
   fs::path path;
   const auto save = [&] {
     try {

@@ -21,21 +21,16 @@ namespace {
 constexpr std::uint32_t most_failures_told = 3;
 constexpr std::uint32_t most_asked_for_kept = 8;
 
-Shelf shelf_of(const record::Record& record, pid_t pid) {
-  return {collect::text_in(record.settings.directory), collect::variable_of(pid, "TMPDIR")};
-}
-
 // Returns whether it was saved.
 bool save_and_tell(const record::Record& record, const dump::Dump& dump, const dump::Verdict& verdict,
                    const std::string& label, pid_t pid) {
   std::filesystem::path path;
   try {
-    path = shelf_of(record, pid).put(dump, verdict, label);
+    path = Shelf(record, pid).put(dump, verdict, label);
   } catch (const Error& error) {
     say(LogLevel::error, error.what());
   }
-  const auto footer = footer_for(dump, verdict, path, 0, collect::variable_of(pid, "PATH"), render::Detail::brief);
-  announce(LogLevel::error, render::report(dump, verdict, render::Detail::brief, footer));
+  announce_report(dump, verdict, path, collect::variable_of(pid, "PATH"));
   if (verdict.state == dump::State::stuck || verdict.state == dump::State::failed)
     run_on_dump(record.settings, path, pid);
   return !path.empty();
@@ -81,7 +76,7 @@ bool report_request(record::Record& record, collect::Reading reading, pid_t pid)
   for (dump::Thread& thread : dump.threads) {
     if (thread.id == record.guidance.asking_thread) thread.motion = dump::Motion::moving;  // It waits only for this.
   }
-  if (number > most_asked_for_kept) shelf_of(record, pid).discard(dump, label(number - most_asked_for_kept));
+  if (number > most_asked_for_kept) Shelf(record, pid).discard(dump, label(number - most_asked_for_kept));
   return save_and_tell(record, dump, diagnose::diagnose(dump), label(number), pid);
 }
 

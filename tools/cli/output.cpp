@@ -73,6 +73,12 @@ render::Footer footer_for_job(const dump::Dump& example, const fs::path& folder,
   return footer;
 }
 
+void announce_report(const dump::Dump& dump, const dump::Verdict& verdict, const fs::path& path,
+                     const std::string& search_path) {
+  const render::Footer footer = footer_for(dump, verdict, path, 0, search_path, render::Detail::brief);
+  announce(LogLevel::error, render::report(dump, verdict, render::Detail::brief, footer));
+}
+
 void print(const dump::Dump& dump, const fs::path& path, pid_t pid, const Display& display) {
   const dump::Verdict verdict = diagnose::diagnose(dump);
   const render::Detail detail = display.verbose ? render::Detail::verbose : render::Detail::full;

@@ -19,6 +19,10 @@ render::Footer footer_for_job(const dump::Dump& example, const std::filesystem::
 // Below the working folder the short form is easier to read, and to type.
 std::string shown_path(const std::filesystem::path& path);
 
+// The brief report on stderr, of a process that there is no point in attaching to.
+void announce_report(const dump::Dump& dump, const dump::Verdict& verdict, const std::filesystem::path& path,
+                     const std::string& search_path);
+
 // To stdout. Returns false if nobody reads it any more.
 bool print(const std::string& text);
 bool print_page(const std::string& text);  // With colour on a terminal.

@@ -44,7 +44,7 @@ std::set<pid_t> pids_in(const fs::path& folder, std::string_view prefix) {
 }
 
 Status glance_at(const RecordMapping& record, pid_t pid, bool lives, const Listing& listing) {
-  dump::Dump dump = (lives ? collect::read_record(*record.copy(), record::now()) : read_leftover(record)).dump;
+  dump::Dump dump = (lives ? read_live(record) : read_leftover(record)).dump;
   collect::name_process(dump, lives ? pid : 0);
   dump.process.pid = pid;
   if (const auto timeout = record::parse_duration(listing.timeout))

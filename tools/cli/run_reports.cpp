@@ -40,8 +40,7 @@ void tell(const Taken& taken, const dump::Verdict& verdict, const char* occasion
   } catch (const Error& error) {
     say(LogLevel::error, error.what());
   }
-  const auto footer = footer_for(taken.dump, verdict, path, 0, own_variable("PATH"), render::Detail::brief);
-  announce(LogLevel::error, render::report(taken.dump, verdict, render::Detail::brief, footer));
+  announce_report(taken.dump, verdict, path, own_variable("PATH"));
   if (verdict.state != dump::State::slow) run_on_dump(settings, path, 0);
 }
 
@@ -112,7 +111,7 @@ void report_survival(pid_t pid, const record::Settings& /*settings*/) {
     record::pause_for(time_to_heed);
     const auto record = RecordMapping::of_live(pid);
     if (!record) return;
-    const dump::Dump dump = collect::read_record(*record->copy(), record::now()).dump;
+    const dump::Dump dump = read_live(*record).dump;
     const double window = collect::to_seconds(time_to_heed);
     const dump::Thread* main = dump::find_thread(dump, dump.process.pid);
     std::string text;

@@ -11,6 +11,8 @@
 
 #include "cli/log.hpp"
 #include "collect/native/files.hpp"
+#include "collect/reading.hpp"
+#include "collect/surroundings.hpp"
 #include "dump/error.hpp"
 #include "dump/files.hpp"
 #include "dump/folders.hpp"
@@ -82,6 +84,9 @@ Shelf::Shelf(fs::path directory, const std::string& temporary) : directories_(fa
   std::erase(directories_, directory);
   directories_.insert(directories_.begin(), std::move(directory));
 }
+
+Shelf::Shelf(const record::Record& record, pid_t pid)
+    : Shelf(collect::text_in(record.settings.directory), collect::variable_of(pid, "TMPDIR")) {}
 
 std::vector<fs::path> Shelf::fallback_directories(const std::string& temporary) {
   std::vector<fs::path> directories;

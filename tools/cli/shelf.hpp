@@ -5,7 +5,10 @@
 #include <string>
 #include <vector>
 
+#include <sys/types.h>
+
 #include "dump/verdict.hpp"
+#include "record/layout.hpp"
 
 namespace cuhang::cli {
 
@@ -13,6 +16,9 @@ class Shelf {
  public:
   // `temporary` is the user's TMPDIR, or empty.
   Shelf(std::filesystem::path directory, const std::string& temporary);
+
+  // As a collector does, by the settings and the TMPDIR of its process.
+  Shelf(const record::Record& record, pid_t pid);
 
   // Saves into the job's folder, or, saying so, into a private temporary one. Throws an Error if all fail.
   // The same label replaces the same file.

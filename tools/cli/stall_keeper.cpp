@@ -29,11 +29,7 @@ std::string label(std::uint32_t number) { return fmt::format("stall{}", number);
 }  // namespace
 
 StallKeeper::StallKeeper(record::Record& record, pid_t pid, std::optional<JobStall> job)
-    : pid_(pid),
-      teller_(record, pid),
-      job_(std::move(job)),
-      shelf_(collect::text_in(record.settings.directory), collect::variable_of(pid, "TMPDIR")),
-      inside_(record, pid) {}
+    : pid_(pid), teller_(record, pid), job_(std::move(job)), shelf_(record, pid), inside_(record, pid) {}
 
 StallKeeper::Outcome StallKeeper::observe(collect::Reading reading) {
   const auto stalls =

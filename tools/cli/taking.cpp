@@ -36,8 +36,7 @@ dump::Dump take_unrecorded(pid_t pid, const std::string& why, dump::Trigger trig
 
 dump::Dump visit_for_dump(const RecordMapping& record, pid_t pid, dump::Trigger trigger) {
   const Visit visit(&record.live(), pid);
-  const auto copy = record.copy();
-  return complete(collect::read_record(*copy, record::now()), pid, trigger);
+  return complete(read_live(record), pid, trigger);
 }
 
 }  // namespace
@@ -47,6 +46,8 @@ dump::Dump complete(collect::Reading reading, pid_t live_pid, dump::Trigger trig
   collect::add_surroundings(reading.dump, live_pid);
   return collect::with_stacks(std::move(reading), live_pid);
 }
+
+collect::Reading read_live(const RecordMapping& record) { return collect::read_record(*record.copy(), record::now()); }
 
 Taken take_live(pid_t pid, dump::Trigger trigger) {
   std::optional<RecordMapping> record;

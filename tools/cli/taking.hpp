@@ -21,6 +21,7 @@ struct Taken {
 // Adds all that the record does not hold. `live_pid` is zero if the process has ended.
 dump::Dump complete(collect::Reading reading, pid_t live_pid, dump::Trigger trigger);
 
+collect::Reading read_live(const collect::RecordMapping& record);
 Taken take_live(pid_t pid, dump::Trigger trigger);
 
 // Of the record that a process has left.
