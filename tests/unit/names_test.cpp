@@ -4,6 +4,7 @@
 #include <random>
 
 #include "dump/owners.hpp"
+#include "dump/quantities.hpp"
 #include "scene.hpp"
 
 namespace cuhang::unit {

@@ -2,6 +2,7 @@
 #include <sstream>
 
 #include "dump/files.hpp"
+#include "dump/quantities.hpp"
 #include "render/page.hpp"
 #include "render/phrases.hpp"
 #include "render/stacks.hpp"
@@ -127,9 +128,9 @@ TEST(Phrases, SuitAShellAndAReader) {
   EXPECT_EQ(render::quoted("dumps/a-1.json"), "dumps/a-1.json");
   EXPECT_EQ(render::quoted("it's $x"), R"('it'\''s $x')");
   EXPECT_EQ(render::quoted(""), "''");
-  EXPECT_EQ(render::bytes_text(1023), "1023 B");
-  EXPECT_EQ(render::bytes_text(3 << 19), "1.5 MiB");
-  EXPECT_EQ(render::bytes_text(UINT64_MAX), "16.0 EiB");
+  EXPECT_EQ(dump::bytes_text(1023), "1023 B");
+  EXPECT_EQ(dump::bytes_text(3 << 19), "1.5 MiB");
+  EXPECT_EQ(dump::bytes_text(UINT64_MAX), "16.0 EiB");
 }
 
 TEST(Stack, FoldsRecursion) {

@@ -5,8 +5,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "cli/environment.hpp"
 #include "cli/log.hpp"
-#include "cli/output.hpp"
 #include "cli/shelf.hpp"
 #include "cli/taking.hpp"
 #include "collect/native/files.hpp"

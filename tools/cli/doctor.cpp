@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 #include <sys/utsname.h>
 
+#include "cli/environment.hpp"
 #include "cli/library.hpp"
 #include "cli/output.hpp"
 #include "cli/shelf.hpp"

@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include "cli/attaching.hpp"
+#include "cli/environment.hpp"
 #include "cli/output.hpp"
 #include "cli/subject.hpp"
 #include "cli/taking.hpp"

@@ -12,7 +12,7 @@
 #include "diagnose/diagnose.hpp"
 #include "diagnose/wording.hpp"
 #include "dump/error.hpp"
-#include "dump/names.hpp"
+#include "dump/quantities.hpp"
 #include "record/pace.hpp"
 
 namespace cuhang::cli {

@@ -7,13 +7,13 @@
 #include <cstdio>
 
 #include "cli/attaching.hpp"
+#include "cli/environment.hpp"
 #include "cli/log.hpp"
 #include "cli/terminal.hpp"
 #include "collect/native/files.hpp"
 #include "diagnose/diagnose.hpp"
 #include "dump/error.hpp"
 #include "dump/json.hpp"
-#include "record/settings.hpp"
 #include "render/machine.hpp"
 #include "render/page.hpp"
 
@@ -97,16 +97,5 @@ bool print(const std::string& text) {
 }
 
 bool print_page(const std::string& text) { return print(styled_for(STDOUT_FILENO, text)); }
-
-record::Settings own_settings() {
-  record::Settings settings;
-  record::read_settings(settings, {environ, ".", false}, [](const char* line) { say(LogLevel::error, line); });
-  return settings;
-}
-
-std::string own_variable(const char* name) {
-  const char* value = std::getenv(name);
-  return value == nullptr ? "" : value;
-}
 
 }  // namespace cuhang::cli

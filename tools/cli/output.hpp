@@ -28,10 +28,4 @@ bool print(const std::string& text);
 bool print_page(const std::string& text);  // With colour on a terminal.
 void print(const dump::Dump& dump, const std::filesystem::path& path, pid_t pid, const Display& display);
 
-// The CUHANG_* variables of this command itself.
-record::Settings own_settings();
-
-// Empty if it is not set.
-std::string own_variable(const char* name);
-
 }  // namespace cuhang::cli

@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "cli/terminal.hpp"
-#include "dump/names.hpp"
+#include "dump/quantities.hpp"
 
 namespace cuhang::cli {
 namespace {

@@ -6,9 +6,10 @@
 #include <csignal>
 #include <filesystem>
 
+#include "cli/environment.hpp"
 #include "cli/library.hpp"
-#include "cli/output.hpp"
 #include "cli/supervisor.hpp"
+#include "cli/verbs.hpp"
 #include "dump/error.hpp"
 
 namespace cuhang::cli {

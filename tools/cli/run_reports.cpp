@@ -7,6 +7,7 @@
 #include <csignal>
 
 #include "cli/alerts.hpp"
+#include "cli/environment.hpp"
 #include "cli/log.hpp"
 #include "cli/output.hpp"
 #include "cli/taking.hpp"

@@ -1,11 +1,11 @@
 // Where a process's dumps are kept.
 #pragma once
 
+#include <sys/types.h>
+
 #include <filesystem>
 #include <string>
 #include <vector>
-
-#include <sys/types.h>
 
 #include "dump/verdict.hpp"
 #include "record/layout.hpp"

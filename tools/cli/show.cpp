@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "cli/aftermath.hpp"
+#include "cli/environment.hpp"
 #include "cli/gathering.hpp"
 #include "cli/gpu_core.hpp"
 #include "cli/log.hpp"

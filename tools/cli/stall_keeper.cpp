@@ -13,7 +13,7 @@
 #include "diagnose/diagnose.hpp"
 #include "diagnose/stalls.hpp"
 #include "dump/error.hpp"
-#include "dump/names.hpp"
+#include "dump/quantities.hpp"
 
 namespace cuhang::cli {
 namespace {

@@ -6,14 +6,13 @@
 
 #include <algorithm>
 
-#include "cli/job.hpp"
+#include "cli/command.hpp"
+#include "cli/environment.hpp"
 #include "cli/log.hpp"
-#include "cli/output.hpp"
 #include "cli/roster.hpp"
 #include "cli/run_reports.hpp"
 #include "collect/native/process.hpp"
 #include "diagnose/host.hpp"
-#include "record/settings.hpp"
 
 namespace cuhang::cli {
 namespace {
@@ -24,13 +23,6 @@ constexpr Nanoseconds time_for_reports = 5 * record::second;
 constexpr auto shortest_stall = static_cast<Nanoseconds>(diagnose::least_idle_time * record::second);
 constexpr Nanoseconds time_to_die = 200 * record::millisecond;
 constexpr Nanoseconds longest_wait = 3600 * record::second;
-
-// The library complains of a bad variable, in the process that it concerns.
-record::Settings quiet_settings() {
-  record::Settings settings{};
-  record::read_settings(settings, {environ, ".", false}, [](const char* /*complaint*/) {});
-  return settings;
-}
 
 bool asks_to_end(int signal) { return signal == SIGINT || signal == SIGQUIT || signal == SIGTERM || signal == SIGHUP; }
 
@@ -73,7 +65,7 @@ class Reporters {
 
 class Supervisor {
  public:
-  explicit Supervisor(const std::vector<std::string>& command) : job_(command), program_(command.front()) {
+  explicit Supervisor(const std::vector<std::string>& command) : command_(command), program_(command.front()) {
     if (settings_.idle_timeout != 0) idle_at_ = started_at_ + settings_.idle_timeout;
   }
 
@@ -81,7 +73,7 @@ class Supervisor {
     for (;;) {
       const siginfo_t received = next_signal();
       if (received.si_signo == SIGCHLD) {
-        if (const auto status = job_.check()) return finish(*status);
+        if (const auto status = command_.check()) return finish(*status);
       } else if (received.si_signo != 0 && !is_echo(received)) {
         receive(received.si_signo);
       }
@@ -99,26 +91,26 @@ class Supervisor {
     const Nanoseconds wait =
         std::clamp(std::min(interrupt_at_.value_or(latest), idle_at_.value_or(latest)), now, latest) - now;
     const timespec patience{static_cast<time_t>(wait / record::second), static_cast<long>(wait % record::second)};
-    const sigset_t signals = Job::signals();
+    const sigset_t signals = Command::signals();
     siginfo_t received{};
     return sigtimedwait(&signals, &received, &patience) > 0 ? received : siginfo_t{};
   }
 
   // What the command sends to its parent, or this process to its own group, is not meant for the command.
   [[nodiscard]] bool is_echo(const siginfo_t& signal) const {
-    return signal.si_code <= SI_USER && (signal.si_pid == job_.pid() || signal.si_pid == getpid());
+    return signal.si_code <= SI_USER && (signal.si_pid == command_.pid() || signal.si_pid == getpid());
   }
 
   void receive(int signal) {
     interrupted_ = interrupted_ || asks_to_end(signal);
-    if (signal != SIGINT || is_ignored(signal)) return job_.pass_on(signal);
+    if (signal != SIGINT || is_ignored(signal)) return command_.pass_on(signal);
     if (interrupt_at_) return pass_interrupt_on();
     // A program that takes its time over the first Ctrl-C gets the next at once.
     if (record::now() < patient_from_) return deliver_interrupt();
     interrupt_at_ = record::now() + time_for_reports;
     subjects_ = roster_.running();
     if (subjects_.empty() && !start_reported_ && record::now() >= started_at_ + shortest_stall)
-      subjects_ = {job_.pid()};
+      subjects_ = {command_.pid()};
     for (const pid_t pid : subjects_) reporters_.start(report_interrupted, pid, settings_);
   }
 
@@ -131,14 +123,14 @@ class Supervisor {
   }
 
   void deliver_interrupt() {
-    job_.pass_on(SIGINT);
+    command_.pass_on(SIGINT);
     if (++interrupts_ == 2 && !subjects_.empty()) reporters_.start(report_survival, *subjects_.begin(), settings_);
   }
 
   void check_start() {
     idle_at_.reset();
     start_reported_ = roster_.all().empty();
-    if (start_reported_) reporters_.start(report_slow_start, job_.pid(), settings_);
+    if (start_reported_) reporters_.start(report_slow_start, command_.pid(), settings_);
   }
 
   int finish(int status) {
@@ -148,18 +140,19 @@ class Supervisor {
     if (interrupted_ || WIFSIGNALED(status))
       record::wait_until([&] { return std::ranges::all_of(pids, collect::native::has_ended); }, time_to_die,
                          5 * record::millisecond);
-    clear_leftovers(pids, interrupted_ ? std::nullopt : std::optional(Ending{job_.pid(), status}), settings_);
+    clear_leftovers(pids, interrupted_ ? std::nullopt : std::optional(Ending{command_.pid(), status}), settings_);
     const bool was_ended = WIFSIGNALED(status) && (asks_to_end(WTERMSIG(status)) || WTERMSIG(status) == SIGKILL ||
                                                    WTERMSIG(status) == SIGPIPE);
     if (pids.empty()) own_settings();  // No library has complained of a bad variable, so this does.
-    if (pids.empty() && job_.has_started() && !interrupted_ && !was_ended) report_no_driver(program_);
+    if (pids.empty() && command_.has_started() && !interrupted_ && !was_ended) report_no_driver(program_);
     return status;
   }
 
+  // The library complains of a bad variable, in the process that it concerns.
   const record::Settings settings_ = quiet_settings();
   const Nanoseconds started_at_ = record::now();
   Roster roster_;
-  Job job_;
+  Command command_;
   Reporters reporters_;
   std::string program_;
   std::set<pid_t> subjects_;

@@ -4,7 +4,7 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
-#include "cli/output.hpp"
+#include "cli/environment.hpp"
 #include "cli/relay.hpp"
 #include "cli/shelf.hpp"
 #include "cli/subject.hpp"

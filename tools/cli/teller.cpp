@@ -7,7 +7,7 @@
 #include "cli/alerts.hpp"
 #include "cli/log.hpp"
 #include "collect/reading.hpp"
-#include "dump/names.hpp"
+#include "dump/quantities.hpp"
 #include "dump/words.hpp"
 
 namespace cuhang::cli {

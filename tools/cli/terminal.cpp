@@ -4,7 +4,7 @@
 
 #include <csignal>
 
-#include "cli/output.hpp"
+#include "cli/environment.hpp"
 #include "collect/surroundings.hpp"
 #include "render/colours.hpp"
 

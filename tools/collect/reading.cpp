@@ -13,6 +13,7 @@
 #include "collect/native/files.hpp"
 #include "collect/work_reader.hpp"
 #include "dump/names.hpp"
+#include "dump/quantities.hpp"
 #include "record/pace.hpp"
 #include "record/settings.hpp"
 
@@ -49,8 +50,7 @@ std::string uuid_text(std::span<const std::uint8_t, 16> bytes) {
 
 void read_driver(const Record& record, dump::Dump& dump) {
   const int version = record.header.driver_version;
-  if (version > 0)
-    dump.driver = {fmt::format("{}.{}", version / 1000, version % 1000 / 10), text_in(record.driver_library)};
+  if (version > 0) dump.driver = {dump::cuda_version_text(version), text_in(record.driver_library)};
   for (int index = 0; index < static_cast<int>(record::max_gpus); ++index) {
     const record::Gpu& gpu = record.gpus[index];
     if (gpu.name[0] == '\0') continue;

@@ -5,8 +5,8 @@
 #include <algorithm>
 
 #include "dump/lookup.hpp"
-#include "dump/names.hpp"
 #include "dump/owners.hpp"
+#include "dump/quantities.hpp"
 
 namespace cuhang::diagnose {
 namespace {

@@ -7,8 +7,8 @@
 #include "diagnose/waits.hpp"
 #include "diagnose/wording.hpp"
 #include "dump/lookup.hpp"
-#include "dump/names.hpp"
 #include "dump/owners.hpp"
+#include "dump/quantities.hpp"
 #include "record/compilers.hpp"
 
 namespace cuhang::diagnose {

@@ -13,7 +13,7 @@
 #include "diagnose/warps.hpp"
 #include "diagnose/wording.hpp"
 #include "dump/lookup.hpp"
-#include "dump/names.hpp"
+#include "dump/quantities.hpp"
 #include "record/compilers.hpp"
 
 namespace cuhang::diagnose {

@@ -6,7 +6,7 @@
 
 #include "diagnose/rules.hpp"
 #include "dump/lookup.hpp"
-#include "dump/names.hpp"
+#include "dump/quantities.hpp"
 
 namespace cuhang::diagnose {
 namespace {

@@ -11,6 +11,7 @@
 #include "dump/names.hpp"
 #include "dump/origins.hpp"
 #include "dump/owners.hpp"
+#include "dump/quantities.hpp"
 #include "record/errors.hpp"
 
 namespace cuhang::diagnose {

@@ -7,6 +7,7 @@
 #include "diagnose/wording.hpp"
 #include "dump/lookup.hpp"
 #include "dump/names.hpp"
+#include "dump/quantities.hpp"
 
 namespace cuhang::diagnose {
 namespace {

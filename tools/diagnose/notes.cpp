@@ -9,6 +9,7 @@
 #include "dump/lookup.hpp"
 #include "dump/names.hpp"
 #include "dump/origins.hpp"
+#include "dump/quantities.hpp"
 
 namespace cuhang::diagnose {
 namespace {

@@ -7,6 +7,7 @@
 #include "diagnose/wording.hpp"
 #include "dump/names.hpp"
 #include "dump/owners.hpp"
+#include "dump/quantities.hpp"
 
 namespace cuhang::diagnose {
 namespace {

@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <map>
 
-#include "dump/names.hpp"
+#include "dump/quantities.hpp"
 
 namespace cuhang::diagnose {
 namespace {

@@ -7,10 +7,10 @@
 
 #include "collect/native/files.hpp"
 #include "collect/reading.hpp"
+#include "dump/quantities.hpp"
 #include "record/errors.hpp"
 #include "record/start_advice.hpp"
 #include "render/machine.hpp"
-#include "render/phrases.hpp"
 
 namespace cuhang::doctor {
 namespace {
@@ -93,14 +93,12 @@ std::string library_file(const Progress& progress) {
   return absent ? text_in(progress.library) : file;
 }
 
-std::string cuda_version_text(int version) { return fmt::format("{}.{}", version / 1000, version % 1000 / 10); }
-
 Check check_library(const Trial& trial) {
   constexpr int oldest_supported = 11080;
   const Progress& progress = trial.progress;
   if (progress.step == Step::library) return trouble("library", trial);
   const std::string text =
-      fmt::format("{}, for CUDA {}", library_file(progress), cuda_version_text(progress.driver_version));
+      fmt::format("{}, for CUDA {}", library_file(progress), dump::cuda_version_text(progress.driver_version));
   if (progress.driver_version >= oldest_supported) return {"library", Outcome::ok, text};
   return {"library", Outcome::note, text, "cuhang is made for the drivers of CUDA 11.8 and later."};
 }
@@ -120,7 +118,7 @@ std::vector<Check> check_gpu(const Trial& trial, int gpu) {
   const std::array<std::tuple<Step, const char*, std::string>, 4> steps = {{
       {Step::context, "context",
        fmt::format("{}, sm_{}{}, {}", text_in(facts.name), facts.major, facts.minor,
-                   render::bytes_text(facts.total_bytes))},
+                   dump::bytes_text(facts.total_bytes))},
       {Step::allocation, "allocation", "1 MiB"},
       {Step::copy, "copy", "there and back, unchanged"},
       {Step::kernel, "kernel", "compiled from PTX, ran and gave the right result"},

@@ -17,7 +17,4 @@ std::vector<Check> check_gpu(const Trial& trial, int gpu);
 // The library's file, with links followed. NVIDIA's has the driver's version in its name.
 std::string library_file(const Progress& progress);
 
-// "13.0".
-std::string cuda_version_text(int version);
-
 }  // namespace cuhang::doctor

@@ -8,8 +8,8 @@
 #include "collect/machine.hpp"
 #include "collect/native/files.hpp"
 #include "diagnose/xids.hpp"
-#include "dump/names.hpp"
 #include "dump/owners.hpp"
+#include "dump/quantities.hpp"
 #include "render/machine.hpp"
 
 namespace cuhang::doctor {

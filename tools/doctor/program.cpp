@@ -13,6 +13,7 @@
 #include "doctor/cuda.hpp"
 #include "dump/error.hpp"
 #include "dump/owners.hpp"
+#include "dump/quantities.hpp"
 #include "render/page.hpp"
 
 namespace cuhang::doctor {
@@ -71,7 +72,7 @@ Check check_fit(const std::string& holding, const std::vector<FatBinary>& binari
   }
   const std::string why = worst == Fit::ptx_forbidden ? ", since " + target.ptx_forbidden_by + " is set"
                           : worst == Fit::ptx_too_new ? ", since its PTX is newer than the driver, which knows CUDA " +
-                                                            cuda_version_text(target.driver_version)
+                                                            dump::cuda_version_text(target.driver_version)
                           : is_forced ? ", since " + target.ptx_forced_by + " is set and there is no PTX for it"
                                       : "";
   const auto unfit = std::ranges::count_if(fits, [](Fit fit) { return fit > Fit::ptx; });
@@ -120,10 +121,10 @@ unsigned runtime_version(const Needed& library) {
 // A runtime needs a driver of its own major version, or a later one.
 void add_runtime_check(std::vector<Check>& checks, unsigned major, int driver_version) {
   if (driver_version == 0 || std::cmp_less_equal(major, driver_version / 1000)) return;
-  checks.push_back(
-      {"program", Outcome::failed,
-       fmt::format("it uses CUDA {}, and the driver supports CUDA up to {}", major, cuda_version_text(driver_version)),
-       "Upgrade the driver, or build with an older toolkit."});
+  checks.push_back({"program", Outcome::failed,
+                    fmt::format("it uses CUDA {}, and the driver supports CUDA up to {}", major,
+                                dump::cuda_version_text(driver_version)),
+                    "Upgrade the driver, or build with an older toolkit."});
 }
 
 bool is_executable(const std::string& path) {

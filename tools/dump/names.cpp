@@ -1,10 +1,7 @@
 #include "dump/names.hpp"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <cctype>
-#include <cmath>
 
 namespace cuhang::dump {
 namespace {
@@ -95,27 +92,6 @@ std::vector<std::string_view> parameter_types(std::string_view symbol) {
   const std::size_t open = parameters_at(symbol);
   if (open == npos) return {};
   return split_outside_brackets(symbol.substr(open + 1, symbol.rfind(')') - open - 1), ",");
-}
-
-std::string duration_text(double seconds) {
-  seconds = std::clamp(seconds, 0.0, 1e12);
-  if (seconds < 0.095) return fmt::format("{:.0f} ms", seconds * 1000);
-  if (seconds < 99.95) return fmt::format("{:.1f} s", seconds);
-  const auto whole = std::llround(seconds);
-  if (whole < 3600) return fmt::format("{} min {} s", whole / 60, whole % 60);
-  return fmt::format("{} h {} min", whole / 3600, whole / 60 % 60);
-}
-
-std::string count_text(std::uint64_t count) {
-  return count < 1000 ? std::to_string(count) : fmt::format("{},{:03}", count_text(count / 1000), count % 1000);
-}
-
-std::string bytes_text(std::uint64_t bytes) {
-  if (bytes < 1024) return fmt::format("{} B", bytes);
-  auto size = static_cast<double>(bytes) / 1024;
-  std::string_view units = "KMGTPE";
-  for (; size >= 1024; size /= 1024) units.remove_prefix(1);
-  return fmt::format("{:.1f} {}iB", size, units.front());
 }
 
 }  // namespace cuhang::dump

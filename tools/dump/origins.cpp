@@ -5,6 +5,7 @@
 #include "dump/lookup.hpp"
 #include "dump/names.hpp"
 #include "dump/owners.hpp"
+#include "dump/quantities.hpp"
 
 namespace cuhang::dump {
 namespace {

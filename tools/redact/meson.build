@@ -4,12 +4,11 @@ foreach table : call_tables
 endforeach
 configure_file(input: 'call_tables.hpp.in', output: 'call_tables.hpp', configuration: {'TABLES': table_text})
 
-redact_parts = [diagnose_dep, collect_dep]
 redact_dep = declare_dependency(
-  dependencies: redact_parts,
+  dependencies: diagnose_dep,
   link_with: static_library(
     'redact', 'aliases.cpp', 'allow_list.cpp', 'code.cpp', 'redact.cpp', 'shapes.cpp',
-    dependencies: redact_parts,
+    dependencies: diagnose_dep,
     override_options: folder_options,
   ),
 )

@@ -1,9 +1,13 @@
 #include "redact/redact.hpp"
 
-#include <algorithm>
-#include <set>
+#include <cxxabi.h>
 
-#include "collect/native/demangle.hpp"
+#include <algorithm>
+#include <cstdlib>
+#include <memory>
+#include <set>
+#include <typeinfo>
+
 #include "diagnose/stalls.hpp"
 #include "dump/traits.hpp"
 #include "record/settings.hpp"
@@ -19,7 +23,9 @@ using dump::is_struct;
 
 template <class T>
 std::string name_of() {
-  const std::string whole = collect::native::demangle(std::string("_ZTS") + typeid(T).name());
+  const std::unique_ptr<char, void (*)(void*)> readable(
+      abi::__cxa_demangle(typeid(T).name(), nullptr, nullptr, nullptr), std::free);
+  const std::string whole = readable ? readable.get() : "";
   return whole.substr(whole.rfind(':') + 1);
 }
 

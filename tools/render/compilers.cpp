@@ -6,8 +6,8 @@
 #include <span>
 #include <utility>
 
-#include "dump/names.hpp"
 #include "dump/owners.hpp"
+#include "dump/quantities.hpp"
 #include "render/phrases.hpp"
 
 namespace cuhang::render {

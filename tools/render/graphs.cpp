@@ -5,7 +5,7 @@
 #include <map>
 
 #include "dump/lookup.hpp"
-#include "dump/names.hpp"
+#include "dump/quantities.hpp"
 #include "render/queues.hpp"
 #include "render/stacks.hpp"
 
@@ -45,7 +45,7 @@ void write_graph(Page& page, const dump::Dump& dump, const dump::Replay& replay)
   page.prose("  graph     ", fmt::format("{}, which was {}", which, graph->captured ? "captured" : "instantiated"));
   write_place(page, dump.code, graph->stack, indent);
   const std::uint64_t nodes = graph->nodes.size() + graph->unlisted_nodes;
-  page.prose(indent, fmt::format("{} node{}: {}", dump::count_text(nodes), nodes == 1 ? "" : "s", contents_of(*graph)));
+  page.prose(indent, fmt::format("{}: {}", dump::counted(nodes, "node"), contents_of(*graph)));
 }
 
 void write_nodes(Page& page, const dump::Graph& graph) {

@@ -8,7 +8,6 @@
 #include <map>
 
 #include "dump/lookup.hpp"
-#include "dump/names.hpp"
 #include "dump/words.hpp"
 #include "render/machine.hpp"
 #include "render/phrases.hpp"

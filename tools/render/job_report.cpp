@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "dump/lookup.hpp"
-#include "dump/names.hpp"
+#include "dump/quantities.hpp"
 #include "render/stacks.hpp"
 
 namespace cuhang::render {

@@ -4,7 +4,7 @@
 
 #include <functional>
 
-#include "dump/names.hpp"
+#include "dump/quantities.hpp"
 #include "dump/words.hpp"
 #include "render/page.hpp"
 

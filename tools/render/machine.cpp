@@ -8,8 +8,8 @@
 #include <utility>
 
 #include "dump/lookup.hpp"
-#include "dump/names.hpp"
 #include "dump/owners.hpp"
+#include "dump/quantities.hpp"
 #include "render/phrases.hpp"
 
 namespace cuhang::render {

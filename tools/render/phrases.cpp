@@ -4,6 +4,7 @@
 
 #include "dump/names.hpp"
 #include "dump/owners.hpp"
+#include "dump/quantities.hpp"
 
 namespace cuhang::render {
 

@@ -1,10 +1,9 @@
-// How frames, calls and sizes are worded.
+// How frames, calls and times are worded.
 #pragma once
 
 #include <string>
 
 #include "dump/dump.hpp"
-#include "dump/names.hpp"
 
 namespace cuhang::render {
 
@@ -16,8 +15,6 @@ std::string arguments_text(const std::vector<dump::Argument>& arguments);
 
 // "cudaMalloc(devPtr=0x7ffd1c, size=4096)", with the kernel of a launch first.
 std::string call_text(const dump::Call& call, bool verbose);
-
-using dump::bytes_text;
 
 std::string ago_text(const dump::Dump& dump, double time);
 

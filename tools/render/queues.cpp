@@ -8,6 +8,7 @@
 #include "dump/lookup.hpp"
 #include "dump/names.hpp"
 #include "dump/owners.hpp"
+#include "dump/quantities.hpp"
 #include "dump/words.hpp"
 #include "render/phrases.hpp"
 #include "render/stacks.hpp"
@@ -79,7 +80,7 @@ std::string shape_text(const Operation& operation) {
   if (!operation.launch) return arguments_text(operation.arguments);
   const dump::Launch& launch = *operation.launch;
   const std::string text = fmt::format("grid {}  block {}", fmt::join(launch.grid, "x"), fmt::join(launch.block, "x"));
-  return launch.shared_bytes == 0 ? text : fmt::format("{}  shared {}", text, bytes_text(launch.shared_bytes));
+  return launch.shared_bytes == 0 ? text : fmt::format("{}  shared {}", text, dump::bytes_text(launch.shared_bytes));
 }
 
 std::vector<const dump::Stream*> busy_streams(const dump::Dump& dump, const dump::Verdict& verdict) {

@@ -8,6 +8,7 @@
 #include "dump/lookup.hpp"
 #include "dump/names.hpp"
 #include "dump/owners.hpp"
+#include "dump/quantities.hpp"
 #include "render/compilers.hpp"
 #include "render/graphs.hpp"
 #include "render/machine.hpp"
@@ -204,9 +205,9 @@ void write_machine(Page& page, const Dump& dump, bool verbose) {
   for (const dump::Gpu& gpu : dump.gpus) {
     if (!verbose && gpu.allocations == 0 && dump::find_by(dump.streams, &Stream::device, gpu.index) == nullptr)
       continue;
-    page.prose(
-        fmt::format("  GPU {:<5} ", gpu.index),
-        fmt::format("{}, {} of {} allocated", gpu.name, bytes_text(gpu.allocated_bytes), bytes_text(gpu.total_bytes)));
+    page.prose(fmt::format("  GPU {:<5} ", gpu.index),
+               fmt::format("{}, {} of {} allocated", gpu.name, dump::bytes_text(gpu.allocated_bytes),
+                           dump::bytes_text(gpu.total_bytes)));
   }
   for (const auto& [name, value] : dump.settings.environment) {
     if (verbose || name != "LD_PRELOAD") page.line(fmt::format("  setting   {}={}", name, value));

@@ -7,8 +7,8 @@
 #include <set>
 
 #include "dump/lookup.hpp"
-#include "dump/names.hpp"
 #include "dump/owners.hpp"
+#include "dump/quantities.hpp"
 #include "dump/words.hpp"
 #include "render/phrases.hpp"
 #include "render/queues.hpp"

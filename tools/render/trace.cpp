@@ -8,7 +8,7 @@
 #include <map>
 #include <set>
 
-#include "dump/names.hpp"
+#include "dump/quantities.hpp"
 #include "dump/words.hpp"
 #include "render/literal.hpp"
 #include "render/stacks.hpp"

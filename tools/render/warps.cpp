@@ -7,12 +7,14 @@
 
 #include "dump/names.hpp"
 #include "dump/origins.hpp"
+#include "dump/quantities.hpp"
 
 namespace cuhang::render {
 namespace {
 
 using dump::Activity;
 using dump::count_text;
+using dump::counted;
 using dump::Dump;
 using dump::RunningKernel;
 using dump::WarpGroup;
@@ -23,10 +25,6 @@ template <class T>
 std::span<const T> first_few(const std::vector<T>& all, Detail detail, std::size_t in_brief) {
   const std::size_t most = detail == Detail::verbose ? all.size() : detail == Detail::full ? 4 * in_brief : in_brief;
   return std::span(all).first(std::min(all.size(), most));
-}
-
-std::string counted(std::uint64_t count, const char* noun) {
-  return fmt::format("{} {}{}", count_text(count), noun, count == 1 ? "" : "s");
 }
 
 std::string frame_text(const dump::Frame& frame) {

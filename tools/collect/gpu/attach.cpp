@@ -14,6 +14,7 @@
 #include "dump/json.hpp"
 #include "dump/names.hpp"
 #include "dump/origins.hpp"
+#include "dump/quantities.hpp"
 #include "record/clock.hpp"
 
 namespace cuhang::collect::gpu {

@@ -4,7 +4,7 @@
 
 #include "diagnose/exchanges.hpp"
 #include "diagnose/job/rules.hpp"
-#include "dump/names.hpp"
+#include "dump/quantities.hpp"
 
 namespace cuhang::diagnose::job {
 namespace {

@@ -16,6 +16,7 @@
 #include "dump/lookup.hpp"
 #include "dump/names.hpp"
 #include "dump/owners.hpp"
+#include "dump/quantities.hpp"
 
 namespace cuhang::diagnose::job {
 namespace {
@@ -83,7 +84,7 @@ std::optional<StuckWork> stuck_work_of(const Dump& dump, const dump::Verdict& ow
   std::string names;
   for (const dump::GraphNode& node : graph->nodes) names += node.name + ' ';
   const std::uint64_t nodes = graph->nodes.size() + graph->unlisted_nodes;
-  return StuckWork{fmt::format("a graph of {} node{}", dump::count_text(nodes), nodes == 1 ? "" : "s"),
+  return StuckWork{"a graph of " + dump::counted(nodes, "node"),
                    fmt::format("graph {}", std::hash<std::string>()(names)), is_named_for_communication(names),
                    head->stack};
 }

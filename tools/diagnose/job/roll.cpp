@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "dump/names.hpp"
+#include "dump/quantities.hpp"
 
 namespace cuhang::diagnose::job {
 namespace {

@@ -5,7 +5,7 @@
 
 #include "diagnose/effort.hpp"
 #include "diagnose/job/rules.hpp"
-#include "dump/names.hpp"
+#include "dump/quantities.hpp"
 
 namespace cuhang::diagnose::job {
 namespace {

@@ -13,13 +13,13 @@
 
 namespace cuhang::cli {
 
-class Job {
+class Command {
  public:
   // Blocks `signals()` in this process for good. The command starts with the signal state that this one had.
-  explicit Job(const std::vector<std::string>& command);
-  ~Job();
-  Job(const Job&) = delete;
-  Job& operator=(const Job&) = delete;
+  explicit Command(const std::vector<std::string>& command);
+  ~Command();
+  Command(const Command&) = delete;
+  Command& operator=(const Command&) = delete;
 
   static sigset_t signals();
 

@@ -1,4 +1,4 @@
-#include "cli/job.hpp"
+#include "cli/command.hpp"
 
 #include <fcntl.h>
 #include <fmt/format.h>
@@ -80,14 +80,15 @@ void mask(int how, int signal) {
 
 }  // namespace
 
-sigset_t Job::signals() {
+sigset_t Command::signals() {
   sigset_t set;
   sigfillset(&set);
   for (const int own : {SIGSEGV, SIGBUS, SIGILL, SIGFPE}) sigdelset(&set, own);
   return set;
 }
 
-Job::Job(const std::vector<std::string>& command) : terminal_(open("/dev/tty", O_RDWR | O_CLOEXEC | O_NONBLOCK)) {
+Command::Command(const std::vector<std::string>& command)
+    : terminal_(open("/dev/tty", O_RDWR | O_CLOEXEC | O_NONBLOCK)) {
   const sigset_t blocked = signals();
   sigset_t inherited_mask;
   sigprocmask(SIG_BLOCK, &blocked, &inherited_mask);
@@ -97,13 +98,13 @@ Job::Job(const std::vector<std::string>& command) : terminal_(open("/dev/tty", O
 }
 
 // What the command has left running goes on, as it would without cuhang.
-Job::~Job() {
+Command::~Command() {
   take_terminal_back();
   kill(guard_, SIGKILL);
   waitpid(guard_, nullptr, 0);
 }
 
-void Job::start_guard() {
+void Command::start_guard() {
   Pipe lifeline = make_pipe();
   guard_ = start_process();
   if (guard_ == 0) {
@@ -114,7 +115,7 @@ void Job::start_guard() {
   lifeline_ = std::move(lifeline.writing);
 }
 
-void Job::start_command(const std::vector<std::string>& command, const sigset_t& mask, sighandler_t on_child) {
+void Command::start_command(const std::vector<std::string>& command, const sigset_t& mask, sighandler_t on_child) {
   Pipe failures = make_pipe();
   child_ = start_process();
   if (child_ == 0) {
@@ -129,13 +130,13 @@ void Job::start_command(const std::vector<std::string>& command, const sigset_t&
   started_ = !receives_byte(failures.reading);
 }
 
-void Job::signal_group(int signal) const {
+void Command::signal_group(int signal) const {
   kill(-guard_, signal);
   if (const pid_t group = getpgid(child_); group > 0 && group != guard_)
     kill(group == child_ ? -child_ : child_, signal);
 }
 
-void Job::pass_on(int signal) {
+void Command::pass_on(int signal) {
   switch (signal) {
     case SIGTTIN:
     case SIGTTOU:
@@ -157,7 +158,7 @@ void Job::pass_on(int signal) {
   }
 }
 
-std::optional<int> Job::check() {
+std::optional<int> Command::check() {
   siginfo_t stop{};
   if (waitid(P_PID, guard_, &stop, WSTOPPED | WNOHANG) == 0 && stop.si_pid != 0 && stop.si_status != SIGSTOP)
     follow_stop(stop.si_status);
@@ -173,7 +174,7 @@ std::optional<int> Job::check() {
   return status;
 }
 
-void Job::follow_stop(int signal) {
+void Command::follow_stop(int signal) {
   const bool wants_terminal = signal == SIGTTIN || signal == SIGTTOU;
   if (wants_terminal && has_terminal(getpgrp())) {
     const pid_t group = getpgid(child_);
@@ -190,7 +191,7 @@ void Job::follow_stop(int signal) {
 }
 
 // Stops as the command did, so that the shell sees it. Returns false if the kernel refused, as in an orphaned group.
-bool Job::suspend(int signal) {
+bool Command::suspend(int signal) {
   take_terminal_back();
   kill(std::exchange(suspending_, false) ? getpid() : 0, signal);
   mask(SIG_UNBLOCK, signal);
@@ -206,11 +207,11 @@ bool Job::suspend(int signal) {
   return true;
 }
 
-bool Job::has_terminal(pid_t group) const { return terminal_ && tcgetpgrp(terminal_.get()) == group; }
+bool Command::has_terminal(pid_t group) const { return terminal_ && tcgetpgrp(terminal_.get()) == group; }
 
 // A shell moves into a group of its own.
-bool Job::is_in_front() const { return has_terminal(guard_) || has_terminal(child_); }
+bool Command::is_in_front() const { return has_terminal(guard_) || has_terminal(child_); }
 
-bool Job::take_terminal_back() { return is_in_front() && tcsetpgrp(terminal_.get(), getpgrp()) == 0; }
+bool Command::take_terminal_back() { return is_in_front() && tcsetpgrp(terminal_.get(), getpgrp()) == 0; }
 
 }  // namespace cuhang::cli
