@@ -1,5 +1,6 @@
 """cuhang beside a real gdb, and what it asks of cuda-gdb."""
 
+import json
 import shutil
 import time
 
@@ -60,6 +61,18 @@ def test_a_dumps_core_is_opened_on_the_culprit_whatever_its_name(lab):
     session = lab.cuhang("gdb", dump, PATH=lab.folder)
     assert says(session, "target cudacore /proc/", "cuda device 0 grid 1 block (0,0,0) thread (32,0,0)", "show /proc/")
     assert session.stdout.endswith("ELF")
+
+
+def test_a_kernel_whose_name_begins_the_culprits_is_not_taken_for_it(lab):
+    job = armed(lab, "barrier", "spin", *PIPELINE)
+    assert job.status() == 124
+    (path,) = job.dump_files()
+    dump = json.loads(path.read_text())
+    kernels = dump["inside"]["kernels"]
+    kernels.insert(0, kernels[0] | {"name": "pipe(int*)", "grid_id": 7})
+    path.write_text(json.dumps(dump))
+    (lab.folder / "cuda-gdb").symlink_to("/bin/echo")
+    assert says(lab.cuhang("gdb", path, PATH=lab.folder), "cuda device 0 grid 1 block")
 
 
 def test_a_dump_with_no_core_and_no_process_is_refused(lab):

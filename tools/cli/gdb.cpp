@@ -52,12 +52,18 @@ std::string index_text(const std::array<std::uint32_t, 3>& index) {
   return "(" + std::to_string(index[0]) + "," + std::to_string(index[1]) + "," + std::to_string(index[2]) + ")";
 }
 
+// Of several candidates, the first.
+bool is_blamed(const dump::RunningKernel& kernel, const dump::Verdict& verdict) {
+  const std::string name = dump::short_name(kernel.name);
+  return verdict.culprit == name || verdict.culprit.starts_with(name + " or ");
+}
+
 // The thread of the blamed kernel that says most. Empty if no warp of it was seen.
 std::string kernel_focus(const dump::Dump& dump, const dump::Verdict& verdict) {
   if (!dump.inside) return "";
   for (const dump::RunningKernel& kernel : dump.inside->kernels) {
     const dump::WarpGroup* group = dump::telling_group(kernel);
-    if (group == nullptr || group->warps == 0 || !verdict.culprit.starts_with(dump::short_name(kernel.name))) continue;
+    if (group == nullptr || group->warps == 0 || !is_blamed(kernel, verdict)) continue;
     return "cuda device " + std::to_string(kernel.device) + " grid " + std::to_string(kernel.grid_id) + " block " +
            index_text(group->block) + " thread " + index_text(group->thread);
   }
