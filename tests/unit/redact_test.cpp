@@ -71,6 +71,13 @@ Names leaks(const std::string& before, const std::string& after) {
 
 const Names chosen_by_makers = {"board", "distribution", "firmware"};
 
+TEST(Redact, KeepsTheNameOfEveryLauncher) {
+  for (const char* launcher : {"torchrun", "slurm", "mpi", "kubernetes", "parent", "nccl"}) {
+    const dump::Dump copy = redacted({.job = dump::Job{.launcher = launcher}});
+    EXPECT_EQ(copy.job.value_or(dump::Job()).launcher, launcher);
+  }
+}
+
 TEST(Redact, LetsNoPlantedSecretThrough) {
   for (const auto& [before, after] : std::vector<std::pair<std::string, std::string>>{
            {"Top", ""},

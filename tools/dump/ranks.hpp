@@ -8,7 +8,7 @@ namespace cuhang::dump {
 // Dumps belong together if `id`, `restart` and `stall` agree.
 struct Job {
   std::string id;
-  std::string launcher;     // torchrun, slurm, mpi, kubernetes, or parent for the children of one process.
+  std::string launcher;     // torchrun, slurm, mpi or kubernetes; else what joins them: parent or nccl.
   std::optional<int> rank;  // Absent if no launcher gave one.
   std::optional<int> size;
   int restart = 0;

@@ -134,7 +134,7 @@ std::vector<std::pair<const char*, Rule>> text_members() {
       {"Process.test", aliased("test")},
       {"Process.step", aliased("step")},
       {"Job.id", aliased("job")},
-      {"Job.launcher", shaped("torchrun|slurm|mpi|kubernetes|parent", "launcher")},
+      {"Job.launcher", shaped("torchrun|slurm|mpi|kubernetes|parent|nccl", "launcher")},
       {"Settings.gpu_dump", shaped("attach|core")},
       {"Driver.library", redact_module_path},
       {"Gpu.name", shaped("(NVIDIA|Tesla|Quadro|GeForce|GRID|Orin|Xavier|Fake GPU).*", "gpu")},
