@@ -21,8 +21,8 @@ recorder_sources = files(
 shim_files = recorder_sources + files(
   'hooks/api.cpp', 'hooks/compile_calls.cpp', 'hooks/compiler_process.cpp', 'hooks/context_calls.cpp',
   'hooks/core_dump.cpp', 'hooks/crashes.cpp', 'hooks/dlsym.cpp', 'hooks/driver.cpp', 'hooks/driver_log.cpp',
-  'hooks/failed_calls.cpp', 'hooks/gpu.cpp', 'hooks/graph_calls.cpp', 'hooks/launch_calls.cpp', 'hooks/library.cpp',
-  'hooks/memory_calls.cpp', 'hooks/module_calls.cpp', 'hooks/nccl_calls.cpp', 'hooks/nvtx.cpp',
+  'hooks/failed_calls.cpp', 'hooks/getenv.cpp', 'hooks/gpu.cpp', 'hooks/graph_calls.cpp', 'hooks/launch_calls.cpp',
+  'hooks/library.cpp', 'hooks/memory_calls.cpp', 'hooks/module_calls.cpp', 'hooks/nccl_calls.cpp', 'hooks/nvtx.cpp',
   'hooks/opencl_progress.cpp', 'hooks/prctl.cpp', 'hooks/queue_calls.cpp', 'hooks/rebinding.cpp', 'hooks/session.cpp',
   'hooks/start_failures.cpp', 'hooks/stream_calls.cpp', 'watchdog/attendant.cpp', 'watchdog/collector.cpp',
   'watchdog/occupancy.cpp', 'watchdog/prober.cpp', 'watchdog/suspicion.cpp', 'watchdog/thread_hold.cpp',

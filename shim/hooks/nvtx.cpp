@@ -1,10 +1,7 @@
 // NVTX ranges and stream names. NVTX is compiled into each of its users, and has one way in: it loads the library that
-// an environment variable names. Unless a profiler has set that, getenv answers with this library, so the program's
-// environment stays as it is.
-#include <cstdlib>
+// an environment variable names. Unless a profiler has set that, getenv.cpp answers with this library.
 #include <cstring>
 
-#include "hooks/core_dump.hpp"
 #include "hooks/loader.hpp"
 #include "hooks/session.hpp"
 #include "recorder/no_fork.hpp"
@@ -101,21 +98,7 @@ void install(const Callbacks& callbacks, Module module, unsigned index, Function
     *table[index] = reinterpret_cast<void*>(function);
 }
 
-// Until the constructor has run, looking the next one up is not safe: an allocator that is starting may be the caller.
-char* (*next_getenv)(const char*) = secure_getenv;
-
-[[gnu::constructor]] void find_next_getenv() {
-  if (void* next = find_symbol(RTLD_NEXT, "getenv")) next_getenv = reinterpret_cast<decltype(next_getenv)>(next);
-}
-
 }  // namespace
-
-CUHANG_EXPORT char* getenv(const char* name) noexcept {
-  char* value = core_dump_variable(name, next_getenv(name));
-  return value == nullptr && name[0] == 'N' && std::strcmp(name, "NVTX_INJECTION64_PATH") == 0
-             ? const_cast<char*>(library_path())
-             : value;
-}
 
 CUHANG_EXPORT int InitializeInjectionNvtx2(const void* (*get_export_table)(std::uint32_t)) {
   const auto* callbacks = static_cast<const Callbacks*>(get_export_table(1));

@@ -226,7 +226,6 @@ struct Input {
 // Of a call in flight.
 struct Compilation {
   std::int32_t thread;  // Zero for a free slot.
-  Nanoseconds call_began_at;
   Input input;
   std::array<char, 416> options;  // Each ended by a zero.
 };

@@ -1,5 +1,5 @@
 dump_sources = files(
-  'x.cpp',
+  'files.cpp', 'folders.cpp', 'json.cpp', 'limits.cpp', 'names.cpp', 'origins.cpp', 'owners.cpp', 'quantities.cpp',
 )
 dump_dep = declare_dependency(
   include_directories: root_includes,
