@@ -104,6 +104,32 @@ class Job:
             record.unlink(missing_ok=True)
 
 
+def whole_dump_in(job: Job, folder: Path) -> Dump:
+    job.until(lambda: re.search(r"^  dumps?: ", job.stderr, re.M), "report")
+    (path,) = folder.rglob("[!.]*.json")
+    return Dump(path)
+
+
+def state_of(pid: int) -> str:
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0]
+    except OSError:
+        return "Z"
+
+
+def wait_until(condition: Callable[[], bool], what: str) -> None:
+    """Unlike Job.until, it goes on after the job has ended."""
+    deadline = time.monotonic() + PATIENCE
+    while not condition():
+        assert time.monotonic() < deadline, f"no {what}"
+        time.sleep(0.02)
+
+
+def await_end(*pids: int) -> None:
+    """A zombie has ended: in a container, nothing may reap it."""
+    wait_until(lambda: all(state_of(pid) == "Z" for pid in pids), f"end of {pids}")
+
+
 def family(pid: int) -> list[int]:
     members = [pid]
     with contextlib.suppress(OSError):

@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import shutil
 import signal
 import subprocess
@@ -12,7 +11,7 @@ from pathlib import Path
 
 import pytest
 from dumps import ROOT, Dump, line_of
-from jobs import PATIENCE, Job, Lab, family
+from jobs import PATIENCE, Job, Lab, await_end, family, whole_dump_in
 from rooms import ALICE, AS_A_RANK, Room
 
 WAIT = line_of("hardship.cpp", "The wait.")
@@ -22,12 +21,6 @@ def assert_complete(dump: Dump, method: str = "ptrace", line: int = WAIT) -> Non
     dump.assert_blames("kernel_stuck", "culprit")
     lines = [frame["line"] for frame in dump.frames(dump.main_thread) if frame.get("file", "").endswith("hardship.cpp")]
     assert (dump.main_thread["stack_method"], lines[0]) == (method, line)
-
-
-def whole_dump_in(job: Job, folder: Path) -> Dump:
-    job.until(lambda: re.search(r"^  dumps?: ", job.stderr, re.M), "report")
-    (path,) = folder.rglob("[!.]*.json")
-    return Dump(path)
 
 
 @pytest.mark.parametrize("circumstance", ["malloc_lock", "loader_lock", "stdio_lock", "no_signals", "no_descriptors"])
@@ -158,8 +151,7 @@ def test_show_after_an_early_end(lab, name, under_run):
     members = family(job.pid)
     os.killpg(job.pid, signal.Signals[name])
     job.status()
-    while any(Path(f"/proc/{pid}/cwd").exists() for pid in members):
-        time.sleep(0.02)
+    await_end(*members)
     for _ in range(2):
         shown = lab.cuhang("show", **settings)
         assert (shown.status(), shown.stderr) == (0, "")

@@ -5,7 +5,7 @@ import shutil
 import time
 
 import pytest
-from test_inside import PIPELINE, armed, assert_ends_well, says, stuck_subject
+from inside import PIPELINE, armed, assert_ends_well, says, stuck_subject
 
 needs_gdb = pytest.mark.skipif(shutil.which("gdb") is None, reason="gdb is not installed")
 

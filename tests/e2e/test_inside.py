@@ -1,18 +1,15 @@
 """Looking inside the GPU, on recordings of a real one. tests/inside/recordings/places.cu has the lines."""
 
 import json
-import lzma
 import os
 import shutil
 import signal
 import struct
-import sys
 
 import pytest
-from dumps import ROOT, Dump, validator
+from dumps import Dump, validator
+from inside import PIPELINE, armed, assert_ends_well, says, stand_in, stuck_subject, subject, unpack
 
-INSIDE = ROOT / "tests/inside"
-PIPELINE = ("_Z8pipelinePi", 4, 128)
 GRID_TABLE, BLOCK_TABLE = 0x8000000C, 0x8000000D
 NESTED = ("_Z6nestedILi4EEvPi", 2, 64)
 SCATTER = ("fault", "_Z7scatterPix", 1, 1)
@@ -20,12 +17,6 @@ SCATTER = ("fault", "_Z7scatterPix", 1, 1)
 # Warps, threads, activity and lines, innermost first. cuda-gdb gives the same lines, but for those of barriers.
 BARRIER = {(12, 384, "barrier", (13,)), (4, 128, "barrier", (11,))}
 AT_SYNCTHREADS = {(2, 64, "barrier", (33,)), (2, 56, "unknown", (33,))}
-
-
-def unpack(lab, name):
-    core = lab.folder / f"{name}.nvcudmp"
-    core.write_bytes(lzma.decompress((INSIDE / f"recordings/{core.name}.xz").read_bytes()))
-    return core
 
 
 def groups(dump):
@@ -43,43 +34,9 @@ def shown(lab, name):
     return dump
 
 
-def says(job, *phrases):
-    text = " ".join((job.stdout + job.stderr).split())
-    return all(phrase in text for phrase in phrases)
-
-
-def subject(lab, *arguments, **variables):
-    return lab.watched("../inside/subject", *arguments, **variables)
-
-
-def armed(lab, recording, *arguments, **variables):
-    return subject(lab, *arguments, CUHANG_GPU_DUMP="core", FAKE_CUDA_CORE=unpack(lab, recording), **variables)
-
-
-def stand_in(lab, recording):
-    """Returns a PATH with cuda-gdb on it."""
-    program = lab.folder / "bin/cuda-gdb"
-    program.parent.mkdir()
-    replay = f"{sys.executable} {INSIDE}/replay.py {INSIDE}/recordings/{recording} {lab.folder}/commands"
-    program.write_text(f'#!/bin/sh\nexec {replay} "$@"\n')
-    program.chmod(0o755)
-    return program.parent
-
-
 def commands(lab):
     log = lab.folder / "commands"
     return log.read_text().splitlines() if log.exists() else []
-
-
-def stuck_subject(lab, *arguments):
-    job = subject(lab, "spin", *arguments)
-    job.reported_dump()
-    return job
-
-
-def assert_ends_well(job):
-    job.go_on()
-    assert (job.status(), job.stdout) == (0, "launched\nfinished\n")
 
 
 def test_a_core_shows_the_barrier_that_holds_each_warp(lab):

@@ -3,19 +3,11 @@
 import os
 import signal
 import time
-from pathlib import Path
 
 import pytest
-from jobs import PATIENCE, family, records_of
+from jobs import await_end, family, records_of
 
 USERS_PATIENCE = 3
-
-
-def is_alive(pid: int) -> bool:
-    try:
-        return "(zombie)" not in Path(f"/proc/{pid}/status").read_text()
-    except OSError:
-        return False
 
 
 def start_waiting(lab, scenario: str):
@@ -31,10 +23,7 @@ def end(job, send, number: int) -> None:
     members = family(job.pid)
     send(job.pid, number)
     assert job.status() == -number
-    deadline = time.monotonic() + PATIENCE
-    while any(map(is_alive, members)):
-        assert time.monotonic() < deadline, job.stderr
-        time.sleep(0.02)
+    await_end(*members)
 
 
 @pytest.mark.parametrize(

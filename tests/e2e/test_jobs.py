@@ -1,78 +1,13 @@
 """Every process of a job dumps when one stalls, and the job gets one verdict."""
 
-import json
 import os
 import signal
-import sys
-from pathlib import Path
 
 import pytest
-from dumps import ROOT, Dump
-from jobs import Job, Lab
+from dumps import Dump, line_of
+from ranks import Run, torchrun
 
-# Starts the ranks and outlives them, as a launcher does.
-LAUNCHER = """
-import json, os, subprocess, sys
-ranks = [subprocess.Popen(sys.argv[2:], env=os.environ | own) for own in json.loads(sys.argv[1])]
-print("statuses", *[rank.wait() for rank in ranks], flush=True)
-"""
-
-
-def torchrun(rank, size, local_size=None):
-    return {
-        "RANK": str(rank),
-        "WORLD_SIZE": str(size),
-        "LOCAL_WORLD_SIZE": str(local_size or size),
-        "MASTER_ADDR": "127.0.0.1",
-        "TORCHELASTIC_RUN_ID": "none",
-    }
-
-
-def rank_line(text):
-    (number,) = (n for n, line in enumerate((ROOT / "tests/fake_nccl/rank.cpp").open(), 1) if text in line)
-    return f"rank.cpp:{number}"
-
-
-class Run:
-    """The ranks of one run, which share their launcher's output and a CUHANG_DIR."""
-
-    def __init__(self, lab: Lab, scenario: str, size: int = 3, variables=torchrun, ranks=None, meeting=None, **more):
-        self.lab = lab
-        self.dumps = lab.folder / "dumps"
-        self.meeting = meeting or lab.folder / f"meeting{len(lab.jobs)}"
-        shared = {"LD_PRELOAD": str(lab.library), "MASTER_PORT": str(lab.folder)}
-        own = [shared | {"TEST_RANK": str(rank)} | variables(rank, size) for rank in ranks or range(size)]
-        program = [lab.programs / "../fake_nccl/rank", scenario, self.meeting, size, "TEST_RANK"]
-        settings = {"CUHANG_TIMEOUT": "1500ms", "CUHANG_DIR": self.dumps} | more
-        self.job: Job = lab.command(sys.executable, "-c", LAUNCHER, json.dumps(own), *program, **settings)
-
-    def reports(self) -> list[str]:
-        return [line for line in self.job.stderr.splitlines() if line.startswith("cuhang:")]
-
-    def verdict(self) -> dict:
-        self.job.until(self.reports, "report")
-        self.job.records()
-        shown = self.lab.cuhang("show", "--json", self.dumps)
-        assert shown.stderr == ""
-        return json.loads(shown.stdout)["verdict"]
-
-    def assert_blames(self, kind: str, ranks: list[int]) -> None:
-        verdict = self.verdict()
-        assert (verdict["kind"], verdict["state"], verdict["ranks"]) == (kind, "stuck", ranks), self.job.stderr
-        assert len(self.reports()) == 1, self.job.stderr
-
-    def files(self, stall: int = 1) -> list[Path]:
-        return sorted(self.dumps.glob(f"job-*/stall{stall}/*.json"))
-
-    def dump_of(self, rank: int, stall: int = 1) -> Dump:
-        (path,) = (path for path in self.files(stall) if path.name.startswith(f"rank{rank}-"))
-        return Dump(path)
-
-    def release(self, turn: int) -> None:
-        Path(f"{self.meeting}.go{turn}").touch()
-
-    def pids(self) -> list[int]:
-        return [int(pid) for pid in Path(f"/proc/{self.job.pid}/task/{self.job.pid}/children").read_text().split()]
+PAUSE = f"rank.cpp:{line_of('../fake_nccl/rank.cpp', 'pause()')}"
 
 
 @pytest.mark.parametrize(
@@ -92,7 +27,7 @@ def test_the_rank_that_is_elsewhere_dumps_and_is_named(lab, scenario):
     run.assert_blames("rank_missing", [1])
     assert [run.dump_of(rank)["job"]["rank"] for rank in range(3)] == [0, 1, 2]
     assert run.dump_of(1)["trigger"] == "peer"
-    run.job.assert_says(rank_line("pause()"))
+    run.job.assert_says(PAUSE)
 
 
 @pytest.mark.parametrize(
@@ -175,7 +110,7 @@ def test_a_parent_that_is_itself_a_rank_belongs_to_the_job(lab):
     rank = f"{lab.programs}/../fake_nccl/rank missing {lab.folder}/meeting 2 TEST_RANK"
     job = lab.watched("/bin/sh", "-c", f"TEST_RANK=0 {rank} & TEST_RANK=1 exec {rank}", CUHANG_TIMEOUT="1500ms")
     job.until(lambda: "Rank 1 has not reached" in job.stderr, "report")
-    job.assert_says(rank_line("pause()"))
+    job.assert_says(PAUSE)
 
 
 def test_ranks_that_share_only_a_communicator_are_a_job(lab):

@@ -84,7 +84,7 @@ def test_python_frames_of_an_undumpable_process(lab, spins):
         "def idle(): time.sleep(1000)\n"
         "threading.Thread(target=idle).start()\n"
         "ctypes.CDLL(None).prctl(4, 0, 0, 0, 0)\n"
-        f"runpy.run_path({str(script)!r})"
+        f"runpy.run_path({str(script)!r}, run_name='__main__')"
     )
     variables = SPINNING | {"FAKE_CUDA_SPIN": spins, "CUHANG_DIR": lab.folder / "d"}
     dump = Room(lab).watched(Path("/usr/bin/python3"), "-c", start, "CDLL", user=ALICE, **variables).reported_dump()

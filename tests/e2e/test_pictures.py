@@ -8,7 +8,7 @@ from datetime import datetime
 
 import pytest
 from dumps import ROOT
-from test_inside import unpack
+from inside import unpack
 
 STORED = ROOT / "tests/e2e/stored"
 (GRAPH,) = STORED.glob("graph/*.json")

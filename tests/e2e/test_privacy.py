@@ -10,9 +10,8 @@ from pathlib import Path
 
 import pytest
 from dumps import Dump
-from jobs import family, records_of
+from jobs import family, records_of, whole_dump_in
 from rooms import ALICE, AS_A_RANK, BOB, Room
-from test_evidence import whole_dump_in
 
 
 def overwrite(record: Path, old: bytes, new: bytes) -> None:

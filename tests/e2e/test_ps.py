@@ -8,7 +8,7 @@ import subprocess
 
 import pytest
 from jobs import family
-from test_jobs import Run
+from ranks import Run
 
 
 def rows(lab, *arguments):

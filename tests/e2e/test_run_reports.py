@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 from dumps import ROOT
-from jobs import PATIENCE, records_of
+from jobs import PATIENCE, await_end, records_of, state_of, wait_until
 
 STALLS = [sys.executable, ROOT / "tests/programs/host_stalls.py"]
 
@@ -28,20 +28,6 @@ def start_stuck_kernel(lab, *options):
     records = job.until(lambda: records_of(pid), "record")
     job.records_seen |= records
     return job, pid, records
-
-
-def state_of(pid: int) -> str:
-    try:
-        return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0]
-    except OSError:
-        return "Z"
-
-
-def wait_until(condition) -> None:
-    deadline = time.monotonic() + PATIENCE
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
 
 
 def test_the_pid_of_cuhang_run_stands_for_what_it_runs(lab):
@@ -167,7 +153,7 @@ def test_sigkill_ends_the_whole_group(lab):
     job = start(lab, "sh", "-c", "sleep 600 & echo $!; wait")
     sleeper = int(job.until(lambda: job.stdout.strip(), "pid"))
     os.killpg(job.pid, signal.SIGKILL)
-    wait_until(lambda: state_of(sleeper) == "Z")
+    await_end(sleeper)
 
 
 class Terminal:
@@ -219,7 +205,7 @@ def test_suspend_resume_and_interrupt_from_the_keyboard(lab, terminal):
     terminal.expect("Stopped")
     assert state_of(pid) == "T"
     terminal.type("fg\n")
-    wait_until(lambda: state_of(pid) == "S")
+    wait_until(lambda: state_of(pid) == "S", "resumption")
     time.sleep(1.2)  # A shorter wait is never a stall.
     terminal.type("\x03")
     assert "in asleep" in terminal.expect("KeyboardInterrupt")

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 from dumps import Dump
-from test_inside import PIPELINE, says, stand_in
+from inside import PIPELINE, says, stand_in
 
 SCOPE = Path("/proc/sys/kernel/yama/ptrace_scope")
 pytestmark = pytest.mark.skipif(

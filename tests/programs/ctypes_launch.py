@@ -4,7 +4,12 @@ import ctypes
 import sys
 from ctypes import byref, c_void_p
 
-cuda = getattr(ctypes, sys.argv[1])("libcuda.so.1")
+cuda = ctypes.CDLL("libcuda.so.1")
+
+
+def use_device() -> None:
+    context = c_void_p()
+    assert cuda.cuInit(0) == cuda.cuDevicePrimaryCtxRetain(byref(context), 0) == cuda.cuCtxSetCurrent(context) == 0
 
 
 def load(behaviour: bytes, name: bytes) -> c_void_p:
@@ -23,9 +28,10 @@ def train(forward: c_void_p, backward: c_void_p) -> None:
     launch(backward)
 
 
-context = c_void_p()
-assert cuda.cuInit(0) == cuda.cuDevicePrimaryCtxRetain(byref(context), 0) == cuda.cuCtxSetCurrent(context) == 0
-warm_up = load(b"add", b"warm_up")
-for kernels in [(warm_up, warm_up)] * 3 + [(load(b"spin", b"attend"), load(b"add", b"update"))]:
-    train(*kernels)
-cuda.cuCtxSynchronize()
+if __name__ == "__main__":
+    cuda = getattr(ctypes, sys.argv[1])("libcuda.so.1")
+    use_device()
+    warm_up = load(b"add", b"warm_up")
+    for kernels in [(warm_up, warm_up)] * 3 + [(load(b"spin", b"attend"), load(b"add", b"update"))]:
+        train(*kernels)
+    cuda.cuCtxSynchronize()

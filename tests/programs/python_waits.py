@@ -2,26 +2,11 @@
 
 import ctypes
 import sys
-from ctypes import byref, c_void_p
+from ctypes import c_void_p
 
-cuda = ctypes.CDLL("libcuda.so.1")
+from ctypes_launch import cuda, launch, load, use_device
+
 cuda_with_gil = ctypes.PyDLL("libcuda.so.1")
-
-
-def use_device() -> None:
-    context = c_void_p()
-    assert cuda.cuInit(0) == cuda.cuDevicePrimaryCtxRetain(byref(context), 0) == cuda.cuCtxSetCurrent(context) == 0
-
-
-def load(behaviour: bytes, name: bytes) -> c_void_p:
-    module, kernel = c_void_p(), c_void_p()
-    assert cuda.cuModuleLoadData(byref(module), behaviour + b" " + name) == 0
-    assert cuda.cuModuleGetFunction(byref(kernel), module, name) == 0
-    return kernel
-
-
-def launch(kernel: c_void_p) -> None:
-    assert cuda.cuLaunchKernel(kernel, 1, 1, 1, 1, 1, 1, 0, None, None, None) == 0
 
 
 def callback(gil: str) -> None:
