@@ -34,6 +34,14 @@ std::optional<std::string> receive(record::Relay& relay, std::uint32_t request) 
   return text;
 }
 
+// The process chose every byte, and the visitor, who may be root, names a file after these times.
+bool has_plain_times(const dump::Dump& dump) {
+  const auto is_plain = [](const std::string& time) {
+    return time.find('T') != std::string::npos && time.find_first_not_of("0123456789-:.TZ") == std::string::npos;
+  };
+  return is_plain(dump.taken) && is_plain(dump.process.record_began);
+}
+
 }  // namespace
 
 std::size_t threads_out_of_reach(const dump::Dump& dump) {
@@ -52,7 +60,9 @@ std::optional<dump::Dump> ask_collector(record::Record& record) {
   if (!record::wait_until([&] { return load(relay.heard) == request; }, patience_with_start)) return std::nullopt;
   try {
     const auto text = receive(relay, request);
-    return text ? std::optional(dump::from_json(*text)) : std::nullopt;
+    if (!text) return std::nullopt;
+    dump::Dump dump = dump::from_json(*text);
+    return has_plain_times(dump) ? std::optional(std::move(dump)) : std::nullopt;
   } catch (const Error&) {
     return std::nullopt;
   }
