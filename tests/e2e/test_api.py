@@ -69,6 +69,15 @@ def test_another_threads_short_sections_hide_no_hang(lab):
     assert "recovered" not in job.stderr
 
 
+def test_a_label_does_not_get_a_process_killed_for_idleness_before_cuda(lab):
+    program = "import cuhang; cuhang.label('launcher'); input()"
+    limits = {"CUHANG_TIMEOUT": "300ms", "CUHANG_IDLE_TIMEOUT": "300ms", "CUHANG_KILL_AFTER": "300ms"}
+    job = lab.watched(sys.executable, "-B", "-c", program, PYTHONPATH=API, **limits)
+    job.dump_where(lambda dump: dump["verdict"]["stuck_for"] > 1, "later dump")
+    job.go_on()
+    assert job.status() == 0, job.stderr
+
+
 def test_dumps_on_request_are_bounded_and_raise_no_alarm(lab):
     job = lab.watched("api", "dump_often", CUHANG_TIMEOUT=0, CUHANG_ON_DUMP="touch alarm")
     assert (job.status(), job.stdout) == (0, "10 saved\n"), job.stderr

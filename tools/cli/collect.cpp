@@ -32,6 +32,13 @@ using collect::RecordMapping;
 
 std::atomic<bool> interrupted = false;
 
+// A label or an NVTX range is enough for a record, as in a launcher that leaves the GPU to its children.
+bool is_only_idle_before_cuda(const dump::Dump& dump, const diagnose::Assessment& assessment) {
+  return assessment.stalls.front().cause == diagnose::Stall::Cause::idle && assessment.stalls.size() == 1 &&
+         dump.driver.cuda_version.empty() &&
+         std::ranges::all_of(dump.threads, [](const dump::Thread& thread) { return thread.recent_calls.empty(); });
+}
+
 class Collector {
  public:
   Collector(const RecordMapping& record, pid_t pid, pid_t supervisor)
@@ -99,6 +106,7 @@ class Collector {
       return stand_by(std::move(reading), assessment.next_due - dump.taken_at, is_last);
     }
     if (is_last) return false;
+    if (is_only_idle_before_cuda(dump, assessment)) reading.dump.settings.kill_after.reset();
     if (!keeper_ && header_.is_compiler) speak_past_parents(pid_);
     if (!keeper_) keeper_.emplace(record_.live(), pid_, JobStall::begin(record_.live()));
     const StallKeeper::Outcome outcome = keeper_->observe(std::move(reading));
