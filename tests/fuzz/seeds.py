@@ -1,6 +1,7 @@
 """A pytest plugin that leaves the fuzzers their first inputs: the records and dumps of the end-to-end tests, and the
 memory of each interpreter. FUZZ_FOLDER is the fuzzers' build folder."""
 
+import contextlib
 import hashlib
 import os
 import re
@@ -29,9 +30,11 @@ def pytest_runtest_teardown(item) -> None:
     if not (lab := (item.funcargs or {}).get("lab")):
         return
     for record in {record for job in lab.jobs if job.process.poll() is None for record in job.records()}:
-        keep("record", lines_of(record.read_bytes()))
+        with contextlib.suppress(FileNotFoundError):
+            keep("record", lines_of(record.read_bytes()))
     for folder in {path.parent for path in lab.folder.rglob("*.json")}:
-        keep("dump", b"".join(path.read_bytes() for path in sorted(folder.glob("*.json")) if path.is_file()))
+        with contextlib.suppress(OSError):
+            keep("dump", b"".join(path.read_bytes() for path in sorted(folder.glob("*.json"))))
 
 
 def memory_of(pid: int) -> bytes:
