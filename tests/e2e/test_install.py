@@ -45,8 +45,8 @@ def test_a_bare_preload_works_after_a_system_wide_install(lab):
     apart = ["unshare", "--mount", "sh", "-c", private_system]
     if subprocess.run([*apart, "meson --version"], capture_output=True).returncode != 0:
         pytest.skip("it takes root to mount a private /etc and /usr/local, and a meson outside the latter")
-    script = f"meson install -C {lab.tool.parent} --no-rebuild --quiet && LD_PRELOAD=libcuhang.so {lab.programs}/stuck_kernel"
-    job = lab.command(*apart, script, CUHANG_TIMEOUT="500ms")
+    script = 'meson install -C "$1" --no-rebuild --quiet && LD_PRELOAD=libcuhang.so "$2"'
+    job = lab.command(*apart, script, lab.tool.parent, lab.programs / "stuck_kernel", CUHANG_TIMEOUT="500ms")
     job.reported_dump().assert_blames("kernel_stuck", "count_down")
 
 

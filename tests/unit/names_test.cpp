@@ -64,6 +64,13 @@ TEST(Names, OfLibrariesAreFoldedUntilShort) {
   EXPECT_EQ(dump::bare_name(pytorch_lambda), "elementwise_kernel");
 }
 
+TEST(Names, LoseTheirAbiTags) {
+  const char* numba = "__main__::square_roots[abi:v1][abi:cw51cXTLSUwv](Array<double, 1, C, mutable, aligned>)";
+  EXPECT_EQ(dump::short_name(numba), "__main__::square_roots");
+  EXPECT_EQ(dump::bare_name(numba), "square_roots");
+  EXPECT_EQ(dump::short_name("cut[abi:"), "cut");
+}
+
 TEST(Names, AreFoldedFromTheInside) {
   const char* symbol = "void (anonymous namespace)::map<Add<Pair<float, float> >, 4>(int)";
   EXPECT_EQ(dump::short_name(symbol), "map<Add<Pair<float, float> >, 4>");

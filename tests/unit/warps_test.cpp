@@ -170,6 +170,16 @@ TEST(Warps, BesideABarrierOnlyALoopThatMovesIsBlamed) {
   EXPECT_TRUE(has(summary(scene), "It is in a loop at k.cu:9."));
 }
 
+TEST(Warps, InTheToolkitsHeadersAreAtTheUsersLine) {
+  Scene scene = stuck_scene();
+  const char* header = "/opt/cuda/targets/x86_64-linux/include/device_atomic_functions.hpp";
+  see(scene, "spin(int*)", Activity::loop).groups.front().stack =
+      scene.add_stack({{program, "atomicCAS(int*, int, int)", header, 202},
+                       {program, "take(int*)", "/src/k.cu", 3},
+                       {program, "spin(int*)", "/src/k.cu", 7}});
+  EXPECT_TRUE(has(summary(scene), "It is in a loop at k.cu:3 in atomicCAS (from k.cu:7)."));
+}
+
 TEST(Warps, AKernelThatIsNotWaitedForDoesNotExplainTheStall) {
   Scene scene = stuck_scene();
   scene.launch(scene.add_stream(), "serve(int*)");

@@ -29,15 +29,24 @@ struct Cause {
   std::string advice = {};
 };
 
-// With the line of the kernel itself, if that has called something.
+// As the installer, conda and pip lay them out.
+bool is_toolkit_header(std::string_view path) {
+  return std::ranges::any_of(std::array{"-linux/include/", "/usr/local/cuda", "/site-packages/nvidia/"},
+                             [&](const char* part) { return path.find(part) != std::string_view::npos; });
+}
+
+// The user's innermost line, and the kernel's own if that is another.
 std::string where(const Dump& dump, const WarpGroup& group) {
   if (!group.stack || dump.code.stacks[*group.stack].empty()) return "an unknown place";
   const dump::Stack& stack = dump.code.stacks[*group.stack];
   if (const dump::Frame& only = dump.code.frames[stack.front()]; stack.size() == 1 && only.line == 0)
     return fmt::format("offset {:#x}", only.offset);
-  const std::string inner = dump::place_text(dump.code.frames[stack.front()]);
+  const auto own = std::find_if_not(stack.begin(), stack.end() - 1,
+                                    [&](std::size_t frame) { return is_toolkit_header(dump.code.frames[frame].file); });
+  const std::string inner = dump::place_text(dump.code.frames[*own]);
   const std::string outer = dump::place_text(dump.code.frames[stack.back()]);
-  return inner == outer ? inner : fmt::format("{} (from {})", inner, outer);
+  const std::string callee = own == stack.begin() ? "" : dump::bare_name(dump.code.frames[own[-1]].symbol);
+  return inner + (callee.empty() ? "" : " in " + callee) + (inner == outer ? "" : " (from " + outer + ")");
 }
 
 // No block has made room for another, and there is no room to spare.

@@ -47,6 +47,15 @@ std::string fold(std::string_view name, int levels, std::string_view filler) {
   return folded;
 }
 
+// Numba puts a long hash into such a tag of each kernel's name.
+std::string without_abi_tags(std::string_view name) {
+  std::string plain;
+  for (std::size_t tag = 0; (tag = name.find("[abi:")) != npos;
+       name.remove_prefix(std::min(name.find(']', tag), name.size() - 1) + 1))
+    plain += name.substr(0, tag);
+  return plain += name;
+}
+
 }  // namespace
 
 std::vector<std::string_view> split_outside_brackets(std::string_view text, std::string_view separators) {
@@ -76,14 +85,14 @@ std::string_view function_name(std::string_view symbol) {
 }
 
 std::string short_name(std::string_view symbol, std::size_t width) {
-  std::string name(function_name(symbol));
+  std::string name = without_abi_tags(function_name(symbol));
   for (std::size_t at = 0; (at = name.find(anonymous, at)) != npos;) name.erase(at, anonymous.size());
   for (int levels = 2; levels >= 0 && name.size() > width; --levels) name = fold(name, levels, "<...>");
   return name.size() <= 2 * width ? name : name.substr(0, 2 * width - 3) + "...";
 }
 
 std::string bare_name(std::string_view symbol) {
-  const std::string name = fold(function_name(symbol), 0, "");
+  const std::string name = fold(without_abi_tags(function_name(symbol)), 0, "");
   const std::size_t scope = name.rfind("::");
   return scope == npos ? name : name.substr(scope + 2);
 }
