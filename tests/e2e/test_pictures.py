@@ -114,12 +114,48 @@ def test_neither_a_link_nor_the_dump_is_written_over(lab, option):
     assert ((lab.folder / "other").read_text(), (lab.folder / GRAPH.name).read_text()) == ("mine", GRAPH.read_text())
 
 
+@OPTIONS
+def test_forgotten_file_name_costs_no_dump_or_core(lab, option):
+    unpack(lab, "barrier")
+    ranks = sorted(shutil.copytree(STORED / "mismatch", lab.folder / "job").iterdir())
+    for target in (ranks[0], lab.folder / "barrier.nvcudmp"):
+        before = target.read_bytes()
+        shown = lab.cuhang("show", option, target, *ranks[1:])
+        assert (shown.status(), "file to write first" in " ".join(shown.stderr.split())) == (1, True), shown.stderr
+        assert target.read_bytes() == before
+    shutil.rmtree(lab.folder / "job")
+
+
+@OPTIONS
+def test_earlier_picture_is_replaced(lab, option):
+    assert [lab.cuhang("show", option, lab.folder / "out", GRAPH).status() for _ in range(2)] == [0, 0]
+
+
+@pytest.mark.parametrize(
+    ("name", "is_quoted"),
+    [("kernel.cu", True), ("linked.cu", True), ("notes", False), ("notes\0.cu", False), ("disguised.cu", False)],
+)
+def test_page_quotes_only_source_files(lab, name, is_quoted):
+    unpack(lab, "barrier")
+    for file, link in (("kernel.cu", "linked.cu"), ("notes", "disguised.cu")):
+        (lab.folder / file).write_text("known\nthe next line\n")
+        (lab.folder / link).symlink_to(file)
+    dump = json.loads(lab.cuhang("show", "--json", lab.folder / "barrier.nvcudmp").stdout)
+    for frame in dump["code"]["frames"]:
+        frame.update(file=f"{lab.folder}/{name}", line=1, source="known")
+    (lab.folder / "edited").write_text(json.dumps(dump))
+    shown = lab.cuhang("show", "--html", "-", lab.folder / "edited")
+    assert (shown.status(), "the next line" in shown.stdout) == (0, is_quoted)
+
+
 @pytest.mark.parametrize(
     ("arguments", "status", "cause"),
     [
         (["--html", "out", "--json", GRAPH], 2, "excludes"),
         (["--html", "", GRAPH], 2, "a file's name"),
         (["--html", "out", "--trace", "out", GRAPH], 2, "a file each"),
+        (["--html", "out", "--trace", "./out", GRAPH], 1, "a file each"),
+        (["--html", "-v", GRAPH], 2, "a file's name"),
         (["--html", "out", STORED / "graph", STORED / "jit"], 1, "hold several"),
         (["--trace", "out", "../barrier.nvcudmp"], 1, "holds no times"),
     ],

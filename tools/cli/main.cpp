@@ -73,7 +73,9 @@ CLI::App* add_show(CLI::App& app, Options& options) {
   Display& display = options.display;
   add_display(*verb, display);
   const auto add_picture = [&](const char* option, std::string& file, const char* help) {
-    const auto is_named = [](const std::string& name) { return name.empty() ? "it needs a file's name, or -" : ""; };
+    const auto is_named = [](const std::string& name) {
+      return name.empty() || (name.starts_with('-') && name != "-") ? "it needs a file's name, or -" : "";
+    };
     verb->add_option(option, file, help)->type_name("FILE")->check(is_named)->excludes("--json");
   };
   add_picture("--html", display.html, "Write one web page that works offline; - is stdout");

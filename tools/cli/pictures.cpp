@@ -8,6 +8,7 @@
 #include <sstream>
 
 #include "cli/output.hpp"
+#include "collect/gpu/core_file.hpp"
 #include "collect/native/files.hpp"
 #include "diagnose/diagnose.hpp"
 #include "dump/error.hpp"
@@ -38,8 +39,12 @@ class Sources {
     constexpr std::size_t largest_file = 8 << 20;
     constexpr std::size_t longest_line = 240;
     const auto [found, is_new] = files_.try_emplace(path);
-    if (!is_new || std::ranges::find(kinds, fs::path(path).extension().string()) == kinds.end()) return found->second;
-    std::istringstream text(collect::native::read_regular_file(path, largest_file).value_or(""));
+    if (!is_new || path.find('\0') != std::string::npos) return found->second;
+    // What counts is the name of the file that is opened, and not that of a link to it.
+    std::error_code absent;
+    const fs::path file = fs::canonical(path, absent);
+    if (std::ranges::find(kinds, file.extension().string()) == kinds.end()) return found->second;
+    std::istringstream text(collect::native::read_regular_file(file, largest_file).value_or(""));
     for (std::string line; std::getline(text, line);)
       found->second.push_back(line.substr(0, std::min(line.find('\r'), longest_line)));
     return found->second;
@@ -48,13 +53,34 @@ class Sources {
   std::map<std::string, std::vector<std::string>> files_;
 };
 
+bool is_dump(const fs::path& path) {
+  try {
+    dump::load_head(path);
+    return true;
+  } catch (const Error&) {
+    return false;
+  }
+}
+
+bool is_same_place(const fs::path& one, const fs::path& other) {
+  std::error_code absent;
+  const auto folder_of = [](const fs::path& path) { return path.parent_path() / "."; };
+  return one.filename() == other.filename() && fs::equivalent(folder_of(one), folder_of(other), absent);
+}
+
+// In `cuhang show --html *.json`, the first dump stands where the file to write belongs.
 void refuse_to_replace(const std::vector<fs::path>& inputs, const Display& display) {
   std::error_code absent;
   for (const std::string& target : {display.html, display.trace}) {
+    if (target == "-" || !fs::is_regular_file(target, absent)) continue;
     const auto is_target = [&](const fs::path& input) { return fs::equivalent(input, target, absent); };
-    if (target != "-" && fs::exists(target, absent) && std::ranges::any_of(inputs, is_target))
+    if (std::ranges::any_of(inputs, is_target))
       throw Error(target + " is what was to be shown; name another file to write");
+    if (collect::gpu::looks_like_core(target) || is_dump(target))
+      throw Error(target + " is a dump, a core or a program; name the file to write first, and then what to show");
   }
+  if (display.html != "-" && display.trace != "-" && is_same_place(display.html, display.trace))
+    throw Error("--html and --trace need a file each");
 }
 
 void deliver(const std::string& target, const std::string& text, const char* hint, const Display& display) {
