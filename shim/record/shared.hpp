@@ -39,7 +39,8 @@ struct Words {
   using Plain =
       std::conditional_t<alignof(T) >= 8, std::uint64_t, std::conditional_t<alignof(T) == 4, std::uint32_t, Narrow>>;
   using Word [[gnu::may_alias]] = Plain;
-  static constexpr std::size_t count = sizeof(T) / sizeof(Word);
+  static constexpr std::size_t count =
+      sizeof(T) / sizeof(Word);  // NOLINT(bugprone-sizeof-expression): T may be a pointer.
 };
 
 // These two order nothing, and cost what plain copies do. A struct may be seen half changed, but no word of it.

@@ -110,6 +110,30 @@ TEST(LegacyStream, HoldsUpLaterWorkOfBlockingStreams) {
   EXPECT_EQ(judge(scene), "kernel_stuck legacy");
 }
 
+TEST(LegacyStream, LeavesTheOrderOfTwoThreadsInDoubt) {
+  Scene scene;
+  scene.launch(scene.add_stream(StreamKind::legacy), "legacy()");
+  const Position other = scene.launch(scene.add_stream(StreamKind::blocking), "other()", 1.004);
+  scene.at(other).legacy_sequence = 1;
+  scene.at(other).thread = 2;
+  scene.sync(other);
+  EXPECT_EQ(judge(scene), "kernel_stuck legacy or other");
+  scene.at(other).legacy_sequence = 0;
+  EXPECT_EQ(judge(scene), "kernel_stuck other or legacy");
+  scene.at(other).queued_at = 0.5;
+  EXPECT_EQ(judge(scene), "kernel_stuck other");
+}
+
+TEST(LegacyStream, IsNotStuckWhileWorkThatRacedItAdvances) {
+  Scene scene;
+  scene.sync(scene.launch(scene.add_stream(StreamKind::legacy), "legacy()"));
+  const auto other = scene.add_stream(StreamKind::blocking);
+  for (int i = 0; i < 2; ++i) scene.at(scene.launch(other, "step()")).legacy_sequence = 1;
+  EXPECT_EQ(judge(scene), "kernel_stuck legacy");
+  scene.finish({other, 1}, 99);
+  EXPECT_EQ(judge(scene), "healthy");
+}
+
 TEST(Poll, CountsAsWaitingOnlyWhileItGoesOn) {
   const auto polled = [](double first, double last) {
     Scene scene;

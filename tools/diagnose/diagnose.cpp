@@ -33,6 +33,27 @@ void add_waiter(const Dump& dump, const Stall& stall, Verdict& verdict) {
   verdict.waiters.push_back({stall.thread->id, waiting_call(dump, stall), stall.poll != nullptr, since});
 }
 
+// One thread's own calls keep their order, so only another thread's are in doubt.
+void add_rivals(const Dump& dump, const Root& root, Verdict& verdict) {
+  std::vector<dump::Operation> doubtful;
+  for (const Root& rival : Waits(dump).rivals_of(root)) {
+    const auto is_foreign = [&](const dump::Operation& each) { return each.thread != root.candidates.front().thread; };
+    if (std::ranges::none_of(rival.candidates, is_foreign) && std::ranges::none_of(root.candidates, is_foreign))
+      continue;
+    for (const dump::Operation& operation : rival.candidates) {
+      doubtful.push_back(operation);
+      verdict.operations.push_back({rival.stream->id, operation.sequence});
+    }
+  }
+  if (doubtful.empty()) return;
+  const std::string names = names_of(dump, doubtful);
+  if (names != verdict.culprit) verdict.culprit += " or " + names;
+  verdict.summary += fmt::format(
+      " Or it only waits for {}, which another thread queued at the same moment: the default stream puts the two in an "
+      "order that cuhang could not see.",
+      names);
+}
+
 Verdict conclude(const Evidence& evidence, const std::vector<Stall>& stalls, const Finding& finding) {
   const auto& [dump, stall, all_roots] = evidence;
   Verdict verdict{finding.kind, dump::State::stuck, finding.culprit, finding.summary, dump.taken_at - stall.since};
@@ -45,6 +66,9 @@ Verdict conclude(const Evidence& evidence, const std::vector<Stall>& stalls, con
       if (waits_for(other.roots, *root)) add_waiter(dump, other, verdict);
     }
   }
+  if (finding.root != nullptr && finding.root->exchange == nullptr && finding.kind != dump::Kind::lazy_load &&
+      finding.kind != dump::Kind::gil_deadlock && finding.kind != dump::Kind::unknown)
+    add_rivals(dump, *finding.root, verdict);
   verdict.chain = chain_of(evidence, finding);
   verdict.notes = notes_on(evidence, finding, verdict);
   verdict.advice = finding.advice;

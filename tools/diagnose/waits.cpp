@@ -14,6 +14,9 @@ using dump::Stream;
 
 constexpr std::size_t longest_path = 16;
 
+// A thread may lose its processor for this long between the driver's queue and the record's list.
+constexpr double same_moment = 0.05;
+
 // The sequence number of the stream's last operation for which `early` holds, which it does for all before that one.
 template <class Early>
 std::uint64_t last_where(const Stream& stream, Early early) {
@@ -137,8 +140,30 @@ std::vector<Position> Waits::visit_head(const Stream& owner, Blockage& blockage)
       blockage.since = std::max(blockage.since, source->advanced_at);
     }
   }
-  if (!held_back) blockage.roots.push_back(with_exchange(dump_, {&owner, candidates, {}}));
+  if (held_back) return awaited;
+  blockage.roots.push_back(with_exchange(dump_, {&owner, candidates, {}}));
+  for (const Root& rival : rivals_of(blockage.roots.back())) {
+    blockage.since = std::max(blockage.since, rival.stream->advanced_at);
+    blockage.unseen = std::max<std::uint64_t>(blockage.unseen, rival.candidates.size());
+  }
   return awaited;
+}
+
+std::vector<Root> Waits::rivals_of(const Root& root) const {
+  std::vector<Root> rivals;
+  const auto legacy = legacy_by_context_.find(root.stream->context);
+  if (root.candidates.empty() || legacy == legacy_by_context_.end()) return rivals;
+  const auto consider = [&](const Stream& other) {
+    const auto head = candidates_of(other);
+    if (!head.empty() && head.front().queued_at <= root.candidates.back().queued_at + same_moment &&
+        head.back().queued_at >= root.candidates.front().queued_at - same_moment)
+      rivals.push_back({&other, head, {}});
+  };
+  if (record::follows_legacy(root.stream->kind)) consider(*legacy->second);
+  for (const Stream& other : root.stream == legacy->second ? std::span(dump_.streams) : std::span<const Stream>()) {
+    if (other.context == root.stream->context && record::follows_legacy(other.kind)) consider(other);
+  }
+  return rivals;
 }
 
 std::vector<Root> Waits::all_roots() const {

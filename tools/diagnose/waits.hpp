@@ -45,6 +45,10 @@ class Waits {
   // Of all unfinished work.
   [[nodiscard]] std::vector<Root> all_roots() const;
 
+  // The heads that were queued at about the same moment as the root's, on the other side of the legacy stream's
+  // implicit order. The driver may have taken the two, or their markers, the other way round.
+  [[nodiscard]] std::vector<Root> rivals_of(const Root& root) const;
+
   // What a call on the stream waits for. The legacy stream and those that follow it wait for each other's earlier
   // work, though a sync of the latter does not.
   [[nodiscard]] std::vector<dump::Position> awaited_on(dump::Position end, double time, bool queues) const;

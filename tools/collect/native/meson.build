@@ -25,6 +25,7 @@ native_lib = static_library(
   'cpu_@0@.cpp'.format(host_machine.cpu_family()),
   include_directories: root_includes,
   override_options: folder_options,
+  cpp_args: cpp.get_supported_arguments('-Wno-subobject-linkage'),  # It takes a source of a whole folder for a header.
 )
 
 native_dep = declare_dependency(
