@@ -132,3 +132,10 @@ def test_closed_pipe_is_no_error(lab, disposition):
 def test_full_disk_is_an_error(lab, command):
     job = lab.command("sh", "-c", f"exec {lab.tool} {command} >/dev/full")
     assert (job.status(), "No space left" in job.stderr) == (1, True)
+
+
+def test_compilers_place_keeps_its_offset(lab):
+    text = lab.cuhang("show", STORED / "jit").stdout
+    table = text[text.index("  sampled") :].split("\n\n")[0]
+    assert re.search(r"libnvidia-ptxjitcompiler\.so[\d.]+\+0x[\da-f]+$", table)
+    assert too_wide(table) == []

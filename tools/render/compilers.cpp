@@ -62,9 +62,14 @@ void write_glimpses(Page& page, const Dump& dump, const std::vector<Glimpse>& gl
   for (std::size_t i = 0; i < glimpses.size(); ++i) {
     const Glimpse& glimpse = glimpses[i];
     if (!verbose && i != 0 && i + most_recent < glimpses.size()) continue;
-    page.clipped(fmt::format(row, glimpse.at == dump.taken_at ? "now" : ago_text(dump, glimpse.at),
-                             dump::duration_text(glimpse.cpu_seconds), bytes_text(glimpse.resident_bytes),
-                             glimpse.depth, place_text(dump.code, glimpse)));
+    const std::string figures =
+        fmt::format(row, glimpse.at == dump.taken_at ? "now" : ago_text(dump, glimpse.at),
+                    dump::duration_text(glimpse.cpu_seconds), bytes_text(glimpse.resident_bytes), glimpse.depth, "");
+    const std::string place = place_text(dump.code, glimpse);
+    // Two places in one library differ only at their ends, so one that does not fit gets a line of its own.
+    const bool fits = figures.size() + place.size() <= Page::width;
+    page.clipped(fits ? figures + place : figures);
+    if (!fits) page.clipped(fmt::format("{}{:>{}}", indent, place, Page::width - std::string_view(indent).size()));
   }
   page.gap();
 }
