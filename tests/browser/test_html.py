@@ -95,6 +95,16 @@ def test_only_unchanged_source_files_are_quoted(view, dump, tmp_path, name, reco
     assert recorded in page.texts(".listing .at")[0]
 
 
+def test_line_counts_its_own_warps_and_those_in_what_it_calls(view, dump):
+    point_warps_at(dump, "/nowhere/k.cu", "while (lock()) {}")
+    (kernel,) = dump["inside"]["kernels"]
+    code = dump["code"]
+    kernel["groups"].append(kernel["groups"][0] | {"stack": len(code["stacks"]), "warps": 114, "threads": 114})
+    code["stacks"].append([len(code["frames"]), *code["stacks"][-1]])
+    code["frames"].append({"language": "native", "file": "/nowhere/lock.h", "line": 9, "source": "return cas();"})
+    assert view(dump).texts(".listing .at .count") == ["7 (114)", "114"]
+
+
 def test_core_on_a_dark_phone(view, stored, tmp_path):
     core = tmp_path / os.fsdecode(b"\xff<b>.nvcudmp")
     core.write_bytes(lzma.decompress((stored / "../../inside/recordings/barrier.nvcudmp.xz").read_bytes()))

@@ -7,7 +7,7 @@ function sourceRow(line, indent, most) {
   const doing = line.groups.map((group) => element("div.doing", {}, `↑ ${group}`));
   for (const each of doing) each.style.marginLeft = `${Math.max(text.search(/\S/), 0) * 7.8}px`;
   const row = element(`tr${isAt ? ".at" : line.inside ? ".inside" : ""}${line.telling ? ".telling" : ""}`, {},
-    element("td.count", {}, line.warps > 0 ? count(line.warps) : line.inside > 0 && `(${count(line.inside)})`),
+    element("td.count", {}, [line.warps > 0 && count(line.warps), line.inside > 0 && `(${count(line.inside)})`].filter(Boolean).join(" ")),
     element("td.number", {}, String(line.number)),
     element("td", {}, text, doing));
   row.style.setProperty("--share", `${(100 * line.warps) / most}%`);
