@@ -126,6 +126,14 @@ def test_forgotten_file_name_costs_no_dump_or_core(lab, option):
     shutil.rmtree(lab.folder / "job")
 
 
+def test_folder_with_a_damaged_dump_is_not_called_empty(lab):
+    (lab.folder / "job").mkdir()
+    (lab.folder / "job/cut.json").write_text(GRAPH.read_text()[:100])
+    shown = lab.cuhang("show", "--html", "out", lab.folder / "job")
+    assert (shown.status(), "folder that can be read" in shown.stderr, "cut.json" in shown.stderr) == (1, True, True)
+    shutil.rmtree(lab.folder / "job")
+
+
 @OPTIONS
 def test_earlier_picture_is_replaced(lab, option):
     assert [lab.cuhang("show", option, lab.folder / "out", GRAPH).status() for _ in range(2)] == [0, 0]

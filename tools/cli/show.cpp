@@ -130,7 +130,8 @@ int show(const std::vector<std::string>& paths, const Display& display) {
     if (viewer.choose_newest(own_files)) continue;
     status = 1;
     if (fs::is_directory(path, absent))
-      say(LogLevel::error, fmt::format("{}: there is no dump in this folder", path.string()));
+      say(LogLevel::error, fmt::format("{}: there is no dump in this folder{}", path.string(),
+                                       own_files.empty() ? "" : " that can be read"));
   }
   viewer.show_chosen();
   for (const std::string& gap : viewer.take_gaps()) say(status == 0 ? LogLevel::warn : LogLevel::error, gap);
