@@ -93,6 +93,12 @@ void Prober::look_at(Stream& stream, record::Nanoseconds now) {
     sightings = sight(stream, sightings_.size());
     ask_markers(*context, sightings, finding);
   }
+  // Threads that race on a stream can queue its markers out of order, and the search then misses one that has passed.
+  if (memories_[stream.slot].head == finding.finished + 1 && finding.error == 0) {
+    for (const Sighting& sighting : sightings.last(std::min(sightings.size(), first_glance))) {
+      if (sighting.proves > finding.finished) ask_markers(*context, {&sighting, 1}, finding);
+    }
+  }
   for (auto next = sightings.rbegin(); next != sightings.rend(); ++next) {
     if (next->mark == Mark::instant && next->sequence == finding.finished + 1) ++finding.finished;
   }

@@ -61,6 +61,13 @@ TEST(HostCallback, IsNotBlamedWhileItIsStillQueued) {
   EXPECT_EQ(judge(scene), "host_callback publish");
 }
 
+TEST(HostCallback, IsTheOneThatTheDriverIsIn) {
+  Scene scene = callback_scene();
+  scene.at({1, 1}).name = "waits_its_turn(void*)";
+  const Position entered = scene.queue(scene.add_stream(), Action::host_function, "publish(void*)", 1.5);
+  EXPECT_EQ(diagnose(scene).operations, std::vector{entered});
+}
+
 TEST(HostCallback, IsToldNotToCallCuda) {
   Scene scene = callback_scene();
   EXPECT_FALSE(has(report_of(scene), "is in cuMemFree"));

@@ -18,5 +18,12 @@ TEST(ScribbledRecord, IsReadWhateverItsHeaderAndSettingsHold) {
   }
 }
 
+TEST(ScribbledRecord, MayHoldTimesThatLieFurtherApartThanAWordCanCount) {
+  const auto scribbled = std::make_unique<record::Record>();
+  scribbled->header.began_at = INT64_MIN;
+  scribbled->driver_log.messages[0].at = INT64_MAX;
+  EXPECT_GT(collect::read_record(*scribbled, 0).dump.machine->driver_messages.back().at, 1e10);
+}
+
 }  // namespace
 }  // namespace cuhang::unit

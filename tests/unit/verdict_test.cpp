@@ -134,6 +134,28 @@ TEST(LegacyStream, IsNotStuckWhileWorkThatRacedItAdvances) {
   EXPECT_EQ(judge(scene), "healthy");
 }
 
+TEST(LegacyStream, LeadsOnToWhatARivalWaitsFor) {
+  Scene scene;
+  scene.launch(scene.add_stream(StreamKind::blocking), "spin()", 0.5);
+  scene.launch(scene.add_stream(StreamKind::legacy), "legacy()");
+  const Position other = scene.launch(scene.add_stream(StreamKind::blocking), "other()");
+  scene.at(other).thread = 2;
+  scene.sync(other);
+  EXPECT_EQ(judge(scene), "kernel_stuck other or legacy or spin");
+}
+
+TEST(WaitingThread, DoesNotLeaveItsCaptureOpenWhileWorkAheadAdvances) {
+  Scene scene;
+  const Position step = scene.launch(scene.add_stream(), "step()");
+  scene.launch(step.stream, "step()");
+  scene.finish(step, 99);
+  scene.enter("cuEventRecord", Action::event_record);
+  scene.captures.push_back({.thread = 1, .began_at = 1, .added_at = 2, .operations = 1, .last = "add()"});
+  EXPECT_EQ(judge(scene), "healthy");
+  scene.threads[0].call.reset();
+  EXPECT_EQ(judge(scene), "capture_open add");
+}
+
 TEST(Poll, CountsAsWaitingOnlyWhileItGoesOn) {
   const auto polled = [](double first, double last) {
     Scene scene;

@@ -95,8 +95,9 @@ class Search {
     const record::Record& other = record.live();
     // The collector's own process may just have been killed.
     if (shares_pids(other) && other.header.pid == own_.header.pid) return;
-    const record::Nanoseconds died_by = other.header.pulse.beat_at + record::tick(other.settings.timeout);
-    if (collect::to_seconds(record::now() - died_by) > age_ || !belongs(other)) return;
+    const double died_by =
+        collect::to_seconds(other.header.pulse.beat_at) + collect::to_seconds(record::tick(other.settings.timeout));
+    if (collect::to_seconds(record::now()) - died_by > age_ || !belongs(other)) return;
     if (placement_.head != 0 || ranks_.insert(rank_in(other)).second || shares_world(other))
       found_.dead.push_back(std::move(record));
   }

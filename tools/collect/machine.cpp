@@ -118,8 +118,8 @@ std::string kernel_module_version(const fs::path& root) {
 dump::Machine read_driver_log(const record::Record& record) {
   dump::Machine machine{.driver_log = record.driver_log.is_kept != 0 ? dump::Access::read : dump::Access::absent};
   for (const record::DriverMessage& message : record.driver_log.messages) {
-    if (message.at > record.header.began_at)
-      machine.driver_messages.push_back({to_seconds(message.at - record.header.began_at), text_in(message.text)});
+    const double at = to_seconds(message.at) - to_seconds(record.header.began_at);
+    if (at > 0) machine.driver_messages.push_back({at, text_in(message.text)});
   }
   std::ranges::sort(machine.driver_messages, {}, &dump::DriverMessage::at);
   return machine;

@@ -33,21 +33,33 @@ void add_waiter(const Dump& dump, const Stall& stall, Verdict& verdict) {
   verdict.waiters.push_back({stall.thread->id, waiting_call(dump, stall), stall.poll != nullptr, since});
 }
 
-// One thread's own calls keep their order, so only another thread's are in doubt.
+// One thread's own calls keep their order, so there is doubt only if another took part, or markers are missing.
 void add_rivals(const Dump& dump, const Root& root, Verdict& verdict) {
+  const Waits waits(dump);
+  std::vector<Root> rivals = waits.rivals_of(root);
+  const auto has_raced = [&](const Root& one) {
+    return is_mute(*one.stream) || std::ranges::any_of(one.candidates, [&](const dump::Operation& each) {
+             return each.thread != root.candidates.front().thread;
+           });
+  };
+  if (rivals.empty() || (!has_raced(root) && std::ranges::none_of(rivals, has_raced))) return;
+  // If the root is really behind them, it is also behind whatever they wait for.
+  std::vector<dump::Position> heads(rivals.size());
+  std::ranges::transform(rivals, heads.begin(), [](const Root& rival) {
+    return dump::Position{rival.stream->id, rival.stream->finished + 1};
+  });
+  for (Root& further : waits.follow(heads, 0).roots) {
+    if (further.stream != root.stream && !waits_for(rivals, further)) rivals.push_back(std::move(further));
+  }
   std::vector<dump::Operation> doubtful;
-  for (const Root& rival : Waits(dump).rivals_of(root)) {
-    const auto is_foreign = [&](const dump::Operation& each) { return each.thread != root.candidates.front().thread; };
-    if (std::ranges::none_of(rival.candidates, is_foreign) && std::ranges::none_of(root.candidates, is_foreign))
-      continue;
+  for (const Root& rival : rivals) {
     for (const dump::Operation& operation : rival.candidates) {
       doubtful.push_back(operation);
       verdict.operations.push_back({rival.stream->id, operation.sequence});
     }
   }
-  if (doubtful.empty()) return;
   const std::string names = names_of(dump, doubtful);
-  if (names != verdict.culprit) verdict.culprit += " or " + names;
+  if (!verdict.culprit.empty() && names != verdict.culprit) verdict.culprit += " or " + names;
   verdict.summary += fmt::format(
       " Or it only waits for {}, which another thread queued at the same moment: the default stream puts the two in an "
       "order that cuhang could not see.",
@@ -67,7 +79,7 @@ Verdict conclude(const Evidence& evidence, const std::vector<Stall>& stalls, con
     }
   }
   if (finding.root != nullptr && finding.root->exchange == nullptr && finding.kind != dump::Kind::lazy_load &&
-      finding.kind != dump::Kind::gil_deadlock && finding.kind != dump::Kind::unknown)
+      finding.kind != dump::Kind::gil_deadlock)
     add_rivals(dump, *finding.root, verdict);
   verdict.chain = chain_of(evidence, finding);
   verdict.notes = notes_on(evidence, finding, verdict);

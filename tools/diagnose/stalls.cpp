@@ -163,6 +163,12 @@ class Assessor {
 
   void consider_capture(const dump::Capture& capture) {
     const double since = std::max(capture.added_at, from_);
+    // Its thread may be held up on its way to add to it, which is for the first rule to judge.
+    const dump::Thread* thread = dump::find_thread(dump_, capture.thread);
+    const dump::Call* call = thread != nullptr ? dump::innermost_call(*thread) : nullptr;
+    if (call != nullptr && call->action != Action::sync && call->began_at < since + timeout_ / 2 &&
+        has_answer(waits_.all_roots()))
+      return;
     if (is_due(since + timeout_))
       result_.stalls.push_back({.cause = Stall::Cause::capture, .capture = &capture, .since = since});
   }

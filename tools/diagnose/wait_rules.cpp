@@ -116,6 +116,11 @@ Found host_callback(const Evidence& evidence) {
   if (root == nullptr) return std::nullopt;
   const Callback callback = find_callback(dump);
   const bool is_named = callback.frame != nullptr && !callback.frame->symbol.empty();
+  const auto is_entered = [&](const Root& other) {
+    return is_named && is_host_function(other) && other.candidates.front().name == callback.frame->symbol;
+  };
+  const auto entered = std::ranges::find_if(evidence.all_roots, is_entered);
+  if (!is_entered(*root) && entered != evidence.all_roots.end()) root = &*entered;
   const std::string name =
       is_named ? dump::short_name(callback.frame->symbol) : name_of(dump, root->candidates.front());
   Finding finding{Kind::host_callback, name,
