@@ -68,7 +68,7 @@ def with_one_deep_stack(threads: int) -> bytes:
 REFUSED = {
     "larger than 64 MB": lambda: LIMIT + 1,
     "nests deeper than 32 levels": lambda: b"[" * (1 << 20),
-    "all but empty": lambda: edited(threads=[{}] * 500_000),
+    "all but empty": lambda: edited(threads=[{}] * 4_000_000),
     "1401 streams": lambda: edited(streams=[{"id": i} for i in range(1401)]),
     "321 threads in calls": lambda: edited(threads=[{"id": i, "call": {}} for i in range(321)]),
     "bytes of text in its threads' stacks": lambda: with_one_deep_stack(100),

@@ -17,7 +17,7 @@ namespace {
 using Output = nlohmann::ordered_json;
 
 constexpr const char* format_name = "cuhang-dump";
-constexpr std::size_t most_memory_per_byte = 12;
+constexpr std::size_t most_memory_per_byte = 16;
 
 template <class T>
 Output write(const T& value);
@@ -80,6 +80,7 @@ class Reader {
 
   bool key(const std::string& key) {
     levels_[depth_ - 1].key = key;
+    taken_ += key.size() + 3;
     return !only_head_ || depth_ != 1 || !has_head();
   }
 
@@ -121,6 +122,7 @@ class Reader {
   }
 
   bool take(const Token& token) {
+    taken_ += token.text.size() + 2;
     Slot slot = depth_ == 0 ? slot_for(dump_) : next_slot(levels_[depth_ - 1], token);
     if (slot.shape != nullptr && depth_ != 0 && levels_[depth_ - 1].is_array) charge(slot.shape->size);
     if (slot.shape != nullptr && !fits(slot.shape->take(slot, token))) slot = {};
@@ -137,7 +139,7 @@ class Reader {
   // Two bytes of JSON can ask for a thread of a thousand. What cuhang writes needs a fraction of this.
   void charge(std::size_t bytes) {
     memory_ += bytes;
-    if (memory_ > most_memory_per_byte * size_ + (1 << 20))
+    if (memory_ > most_memory_per_byte * taken_ + (1 << 20))
       throw Error("not a cuhang dump, or a damaged one: it has long lists whose entries are all but empty");
   }
 
@@ -174,6 +176,7 @@ class Reader {
   std::array<Level, deepest_nesting> levels_;
   std::size_t depth_ = 0;
   std::size_t memory_ = 0;
+  std::size_t taken_ = 0;  // Roughly the bytes so far, without blanks.
   bool has_format_ = false;
   double version_ = 0;
   std::set<std::string> present_;
