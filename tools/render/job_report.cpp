@@ -48,6 +48,7 @@ void write_groups(Page& page, const JobVerdict& job, const ExampleReader& read, 
     page.verbatim("     " + example->path);
     if (!verbose) keep_telling_threads(example->dump, group);
     write_threads(page, example->dump, example->verdict, verbose);
+    write_stack_method(page, example->dump);
   }
 }
 

@@ -133,6 +133,7 @@ void write_evidence(Page& page, const Dump& dump, const Verdict& verdict, bool v
     write_nodes(page, graph);
   }
   write_threads(page, dump, verdict, verbose);
+  write_stack_method(page, dump);
   page.gap();
   write_machine(page, dump, verbose);
   if (!is_for_vendor(verdict)) write_logs(page, dump);

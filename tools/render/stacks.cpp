@@ -242,6 +242,9 @@ void write_threads(Page& page, const dump::Dump& dump, const dump::Verdict& verd
   });
   for (const auto& group : groups) write_group(page, dump, group, verbose);
   write_children(page, dump, verbose);
+}
+
+void write_stack_method(Page& page, const dump::Dump& dump) {
   if (dump::find_by(dump.threads, &Thread::stack_method, std::string("ptrace")) == nullptr) return;
   page.gap();
   page.line("  stacks    were taken by ptrace, except where a note says otherwise");

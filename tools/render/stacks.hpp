@@ -20,5 +20,6 @@ std::string state_text(const dump::Thread& thread);
 // Waiters first. Unless verbose, threads with the same stack stand once, and cuhang's own not at all.
 // The children follow.
 void write_threads(Page& page, const dump::Dump& dump, const dump::Verdict& verdict, bool verbose);
+void write_stack_method(Page& page, const dump::Dump& dump);
 
 }  // namespace cuhang::render
