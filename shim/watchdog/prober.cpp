@@ -47,7 +47,7 @@ void Prober::run() {
   for (std::uint32_t heard = 0;;) {
     const std::uint32_t before = heard;
     heard = recorder_.prober_bell.wait(heard, record::tick(recorder_.record.settings.timeout));
-    if (heard == before) exit_if_program_has_no_thread();
+    if (heard == before && rounds_ % 8 == 0) exit_if_program_has_no_thread();  // It costs more than an idle look.
     if (recorder_.gates.enter(gate::queries, lane)) {
       look_at_all();
       recorder_.gates.leave(gate::queries, lane);
