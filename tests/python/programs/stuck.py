@@ -87,6 +87,7 @@ def gil_held():
     start(park, "bystander")
     note_place("holder")
     announce(3)
+    sys.setswitchinterval(1000)  # Or the new thread could take the GIL before the pause, and end.
     time.sleep(0.02)
     # A thread that Python did not start, and that waits for the GIL before it has any frame.
     libc = ctypes.PyDLL(None)
