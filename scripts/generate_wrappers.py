@@ -247,7 +247,7 @@ def exports(table: Table) -> str:
     A reference with no version binds to the first version defined even if that is hidden, hence the empty one.
     """
     versions = [version for library in table.libraries.values() for version in library.versions.values() if version]
-    hidden = "CUHANG { local: _Z*; cuhang_[0-9]*; cuhang_route_dlsym; };\n"
+    hidden = "CUHANG { local: _Z*; _init; _fini; cuhang_[0-9]*; cuhang_route_dlsym; };\n"
     return hidden + "".join(f"{version} {{}};\n" for version in versions)
 
 
