@@ -81,8 +81,13 @@ def run_all(cases: list[Case], root: Path, options: argparse.Namespace) -> list[
         trial.folder.mkdir(parents=True)
     with ThreadPoolExecutor(os.cpu_count()) as compilers, ThreadPoolExecutor(options.jobs) as runners:
         try:
-            commands = [compilers.submit(trial.case.build, trial.folder) for trial in trials]
-            return list(runners.map(run_and_tell, trials, commands))
+            builds = [(trial, compilers.submit(trial.case.build, trial.folder)) for trial in trials]
+            results: list[str] = []
+            # Looking inside a kernel can halt the whole GPU for seconds, which would stall a healthy case for real.
+            for looks_inside in (False, True):
+                batch = [build for build in builds if bool(build[0].case.way) == looks_inside]
+                results += runners.map(lambda build: run_and_tell(*build), batch)
+            return results
         finally:
             interrupted.set()
             compilers.shutdown(cancel_futures=True)
