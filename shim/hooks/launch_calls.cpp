@@ -36,13 +36,14 @@ bool starts_in_order(const abi::LaunchAttribute& attribute) {
   }
 }
 
+// It goes through another symbol than the program called, to which a null stream may mean another stream.
 int launch_with_marker(const Request& request, void* marker) {
   std::array<abi::LaunchAttribute, most_attributes + 1> attributes;
   abi::LaunchAttribute& added = *std::ranges::copy(request.attributes, attributes.begin()).out;
   added.id = abi::launch_completion_event;
   added.words = {recorder::key_of(marker)};
   const auto count = static_cast<unsigned>(request.attributes.size() + 1);
-  const abi::LaunchConfig config{request.launch.geometry, request.launch.stream.given, attributes.data(), count};
+  const abi::LaunchConfig config{request.launch.geometry, request.launch.stream.handle(), attributes.data(), count};
   return launch_with_attributes(config, request.kernel, request.parameters, request.extra);
 }
 

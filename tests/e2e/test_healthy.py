@@ -8,6 +8,7 @@ OUTCOMES = {
     "healthy_free_race": (0, "done\n"),
     "healthy_idle": (0, "done\n"),
     "healthy_long_queue": (0, "done\n"),
+    "healthy_per_thread": (0, "4\n"),
     "healthy_persistent": (0, "50\n"),
     "healthy_training": (0, "80\n"),
     "healthy_wait_behind": (0, "done\n"),

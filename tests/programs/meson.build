@@ -9,7 +9,8 @@ foreach name : [
   'cross_stream', 'destroyed_stream', 'details', 'dlsym_manners', 'fake_locks',
   'fake_rules', 'first_launch_blocks', 'forks', 'graphs', 'hardship',
   'healthy_brief', 'healthy_capture', 'healthy_free_race', 'healthy_idle',
-  'healthy_long_queue', 'healthy_persistent', 'healthy_training', 'healthy_wait_behind', 'held_kernel', 'legacy_order',
+  'healthy_long_queue', 'healthy_per_thread', 'healthy_persistent',
+  'healthy_training', 'healthy_wait_behind', 'held_kernel', 'legacy_order',
   'library_kernel', 'load_code', 'many_streams', 'memory_use', 'mixture', 'mutex_deadlock', 'polling_host', 'queue_full', 'races',
   'reused_handles', 'scale', 'sick_driver', 'sites', 'stuck_graph', 'stuck_kernel', 'unawaited_kernel', 'waits',
 ]
