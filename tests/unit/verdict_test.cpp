@@ -144,6 +144,17 @@ TEST(LegacyStream, LeadsOnToWhatARivalWaitsFor) {
   EXPECT_EQ(judge(scene), "kernel_stuck other or legacy or spin");
 }
 
+TEST(LegacyStream, HoldsAnEventsRecordWhoseCallTookLong) {
+  Scene scene;
+  const Position kernel = scene.launch(scene.add_stream(StreamKind::legacy), "legacy()", 0.5);
+  const Position record = scene.queue(scene.add_stream(StreamKind::per_thread), Action::event_record, "cuEventRecord");
+  scene.at(record).thread = 2;
+  scene.sync(record);
+  const dump::Verdict verdict = diagnose(scene);
+  ASSERT_EQ(verdict.operations.size(), 2U);
+  EXPECT_EQ(verdict.operations.back().stream, kernel.stream);
+}
+
 TEST(WaitingThread, DoesNotLeaveItsCaptureOpenWhileWorkAheadAdvances) {
   Scene scene;
   const Position step = scene.launch(scene.add_stream(), "step()");

@@ -153,10 +153,12 @@ std::vector<Root> Waits::rivals_of(const Root& root) const {
   std::vector<Root> rivals;
   const auto legacy = legacy_by_context_.find(root.stream->context);
   if (root.candidates.empty() || legacy == legacy_by_context_.end()) return rivals;
+  // An event's record has nothing to be stuck at, so it is behind something, however long its own call took.
+  const bool is_held = root.candidates.size() == 1 && root.candidates.front().action == dump::Action::event_record;
   const auto consider = [&](const Stream& other) {
     const auto head = candidates_of(other);
     if (!head.empty() && head.front().queued_at <= root.candidates.back().queued_at + same_moment &&
-        head.back().queued_at >= root.candidates.front().queued_at - same_moment)
+        (is_held || head.back().queued_at >= root.candidates.front().queued_at - same_moment))
       rivals.push_back({&other, head, {}});
   };
   if (record::follows_legacy(root.stream->kind)) consider(*legacy->second);
