@@ -31,7 +31,7 @@ void settle_progress(dump::Stream& stream, const record::Stream& raw,
                      std::span<const record::Operation* const> listed) {
   const std::uint64_t head = stream.finished + 1;
   const auto waiting = dump::unfinished(stream);
-  const bool answered = waiting.empty() || stream.checked_at >= waiting.front().queued_at;
+  const bool answered = waiting.empty() || (raw.checked_at != 0 && stream.checked_at >= waiting.front().queued_at);
   std::uint64_t last_candidate = head;
   Progress at_head = Progress::first;
   for (const record::Operation* operation : listed) {

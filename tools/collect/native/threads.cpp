@@ -16,6 +16,7 @@
 #include "collect/native/tasks.hpp"
 #include "collect/native/tracer.hpp"
 #include "collect/native/unwinder.hpp"
+#include "record/clock.hpp"
 
 namespace cuhang::collect::native {
 namespace {
@@ -61,7 +62,14 @@ std::string obstacle_without_ptrace(pid_t tid) {
   if (status->letter != 'R')
     return read_guarded(tid, record::Favour::Kind::syscall).empty() ? "/proc does not show where it sleeps" : "";
   if (Attendant::of(tid) == nullptr) return "/proc shows no stack for a running thread";
-  return status->blocks(SIGURG) ? "it blocks SIGURG, the only other way to pause it" : "";
+  // So does one that has yet to leave the handler of its last pause.
+  const auto admits_signal = [&] {
+    const auto now = read_task_status(tid);
+    return !now || !now->blocks(SIGURG);
+  };
+  return record::wait_until(admits_signal, 100 * record::millisecond)
+             ? ""
+             : "it blocks SIGURG, the only other way to pause it";
 }
 
 // A thread may pass between running and sleeping, and each has its own way.
