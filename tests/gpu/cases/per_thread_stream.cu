@@ -3,6 +3,7 @@
 // not: tick follow
 // build: --default-stream per-thread
 // operations: 2 queued follow
+// operations: 8 finished tick
 #include <thread>
 
 #include "spin.cuh"
