@@ -74,7 +74,9 @@ int launch_in(recorder::Submission& submission, recorder::Context& context, cons
   recorder::Context& context = *stream->context;
   const bool carries = request.can_carry_marker && is_own_launch_function(real.target());
   const Manner usual = carries ? Manner::launches : Manner::queues;
-  const Manner manner = kernel.has_run_in(context.id) ? usual : carries ? Manner::may_load : Manner::may_load_plainly;
+  const bool has_run = kernel.has_run_in(context.id);
+  call.entry().kernel_has_run = has_run;
+  const Manner manner = has_run ? usual : carries ? Manner::may_load : Manner::may_load_plainly;
   recorder::Submission submission(call.thread(), *stream, call.entry(), manner);
   const int result = launch_in(submission, context, real, request);
   if (result != 0) [[unlikely]] {

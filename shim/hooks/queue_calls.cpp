@@ -65,23 +65,31 @@ int queue_and_drain(Call& call, const Real& real, StreamName name) {
 }
 
 int record_event(Call& call, const Real& real, void* event, StreamName name) {
+  call.recorder().events.begin_record(event);
   const auto [result, position] = submit(call, real, running_stream(call, name), Manner::instant);
-  if (result == 0) call.recorder().events.set(event, position);
+  call.recorder().events.end_record(event, result == 0 ? std::optional(position) : std::nullopt);
   return result;
 }
 
 int wait_for_event(Call& call, const Real& real, StreamName name, void* event) {
   Stream* stream = running_stream(call, name);
   if (stream == nullptr) return capture(call, real);
-  const record::Position source = call.recorder().events.find(event);
+  const recorder::Events::Entry recorded = call.recorder().events.find(event);
+  const record::Position source = recorded.position;
   if (source.stream == 0 && call.thread().gates.closed(gate::handles)) {
     // The event may belong to a capture, which the stream then joins: nothing runs, and no marker may follow.
     recorder::close_tail(call.thread(), *stream);
     return real();
   }
   const Manner manner = adds_no_wait(call.recorder().streams, *stream, source) ? Manner::instant : Manner::queues;
-  const int result = submit(call, real, stream, manner, {.waits_for = source}).result;
-  if (result == 0 && manner != Manner::instant) record::put(stream->awaited, source);
+  recorder::Details details{.waits_for = source};
+  const auto wait = [&] {
+    const int result = real();
+    details.event_raced = call.recorder().events.has_raced(event, recorded);
+    return result;
+  };
+  const int result = submit(call, Real(wait, real.target()), stream, manner, details).result;
+  if (result == 0 && manner != Manner::instant && !details.event_raced) record::put(stream->awaited, source);
   return result;
 }
 

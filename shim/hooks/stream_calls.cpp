@@ -38,6 +38,15 @@ int settle(Stream* stream, record::Position position, int result) {
   return result;
 }
 
+// For the last time, since the stream is about to lose its handle.
+void settle_tail(recorder::Thread& thread, Stream& stream) {
+  recorder::close_tail(thread, stream);
+  if (!stream.has_open_tail() || stream.may_be_full() || !thread.gates.enter(gate::handles)) return;
+  const record::Position end = end_of(&stream);
+  settle(&stream, end, gpu::query_stream(stream.handle));
+  thread.gates.release(gate::handles);
+}
+
 void close_capture(recorder::Recorder& recorder, Stream& stream, void* graph = nullptr) {
   if (stream.capture != nullptr) recorder.graphs.end_capture(*stream.capture, graph);
   if (stream.capture != nullptr) recorder::close_capture(*std::exchange(stream.capture, nullptr));
@@ -59,7 +68,7 @@ int create_stream(Call& call, const Real& real, void* out) {
 int destroy_stream(Call& call, const Real& real, StreamName name) {
   if (Stream* stream = call.recorder().streams.known_stream(name.handle())) {
     stream->learn_of_drain(recorder::Locked(stream->lock));
-    if (running_stream(call, name) != nullptr) recorder::close_tail(call.thread(), *stream);
+    if (running_stream(call, name) != nullptr) settle_tail(call.thread(), *stream);
     call.thread().gates.close(gate::handles);
     close_capture(call.recorder(), *stream);
     call.recorder().streams.destroy(*stream);
@@ -113,7 +122,7 @@ int query_stream(Call& call, const Real& real, StreamName name) {
 }
 
 int sync_event(Call& call, const Real& real, void* event) {
-  const record::Position position = call.entry().waits_for = call.recorder().events.find(event);
+  const record::Position position = call.entry().waits_for = call.recorder().events.find(event).position;
   call.thread().note_site();
   // Only there can no other thread's work have slipped in between the event and its place in the list.
   Stream* stream = position.stream == 0 ? nullptr : &call.recorder().streams.all()[position.stream - 1];
@@ -123,7 +132,7 @@ int sync_event(Call& call, const Real& real, void* event) {
 
 int query_event(Call& call, const Real& real, void* event) {
   const int result = real();
-  return result == gpu::not_yet ? note_poll(call, result, call.recorder().events.find(event), false) : result;
+  return result == gpu::not_yet ? note_poll(call, result, call.recorder().events.find(event).position, false) : result;
 }
 
 int forget_event(Call& call, const Real& real, void* event) {

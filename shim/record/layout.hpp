@@ -116,7 +116,8 @@ struct Call {
   Invocation invocation;
   Nanoseconds ended_at;  // Zero while in flight.
   Position waits_for;
-  std::uint32_t context;  // Set if it waits for a whole context.
+  std::uint16_t context;  // Set if it waits for a whole context.
+  std::uint16_t kernel_has_run;
   std::uint32_t repeats;
 };
 
@@ -144,15 +145,18 @@ struct alignas(64) Operation {
   Position position;  // No position in a free slot.
   Invocation invocation;
   Position waits_for;
-  std::uint64_t legacy_sequence;
+  std::uint64_t legacy_sequence : 48;
+  std::uint64_t legacy_unmarked : 16;
   Ref site;
   Ref python_site;
   Ref range;
-  std::uint16_t blurred;  // How many operations before it no marker tells it apart from.
-  std::uint8_t has_start_marker;
-  std::uint8_t borrows_python_site;  // Its thread ran no Python, and this is where another last did.
-  std::uint32_t graph_edition;       // Zero unless it launches a graph that the recorder knows.
-  Ref graph;                         // Once that launch has stood still or faulted.
+  std::uint16_t blurred;       // How many operations before it no marker tells it apart from.
+  std::uint8_t legacy_racing;  // Its greatest value stands for any number.
+  std::uint8_t has_start_marker : 1;
+  std::uint8_t borrows_python_site : 1;  // Its thread ran no Python, and this is where another last did.
+  std::uint8_t event_raced : 1;
+  std::uint32_t graph_edition;  // Zero unless it launches a graph that the recorder knows.
+  Ref graph;                    // Once that launch has stood still or faulted.
   Scalars scalars;
 };
 
@@ -169,7 +173,8 @@ struct alignas(64) Stream {
   std::uint32_t id;  // Zero for a free slot.
   std::uint16_t context;
   StreamKind kind;
-  std::uint8_t device : 7;
+  std::uint8_t device : 6;
+  std::uint8_t checked_by_proxy : 1;
   std::uint8_t destroyed : 1;
   Ref name;
   std::int32_t error;  // What its markers answer after a fault.

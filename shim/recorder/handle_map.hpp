@@ -57,12 +57,18 @@ class HandleMap {
 
   // Returns false if memory ran out.
   bool set(std::uint64_t key, const Value& value) {
+    return change(key, [&](const Value& /*old*/) { return value; });
+  }
+
+  // The same, with a value that is made from the old one.
+  template <class Make>
+  bool change(std::uint64_t key, Make make) {
     const Locked locked(lock_);
     const record::Rewrite rewrite(version_);
     if (key == 0 || (2 * size_ >= table_->mask && !grow())) return false;
     Slot& slot = table_->probe(key);
     size_ += slot.key == 0 ? 1 : 0;
-    record::put(slot, {key, value});
+    record::put(slot, {key, make(slot.value)});
     return true;
   }
 

@@ -9,6 +9,7 @@
 #include "python/interpreter.hpp"
 #include "recorder/allocations.hpp"
 #include "recorder/communicators.hpp"
+#include "recorder/events.hpp"
 #include "recorder/failures.hpp"
 #include "recorder/gate.hpp"
 #include "recorder/graphs.hpp"
@@ -17,21 +18,6 @@
 #include "recorder/streams.hpp"
 
 namespace cuhang::recorder {
-
-// Where each of the program's events was last recorded.
-class Events {
- public:
-  void set(gpu::Handle event, record::Position position) { shard(event).set(key_of(event), position); }
-  void forget(gpu::Handle event) { shard(event).take(key_of(event)); }
-  record::Position find(gpu::Handle event) { return shard(event).find(key_of(event)); }
-
- private:
-  struct alignas(64) Shard : HandleMap<record::Position> {};
-
-  Shard& shard(gpu::Handle event) { return shards_[scramble(key_of(event)) >> 60]; }
-
-  std::array<Shard, 16> shards_;
-};
 
 struct Recorder {
   Recorder(record::Record& shared, const python::Interpreter& interpreter) : record(shared), python(interpreter) {}

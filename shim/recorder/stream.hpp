@@ -1,6 +1,7 @@
 // A stream as the recorder sees it: a list of nodes, oldest first, and the counters in the record.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 
@@ -29,7 +30,22 @@ struct Context {
   std::atomic<record::Nanoseconds> drained_at{0};
 
   alignas(64) std::atomic<Stream*> last_used{nullptr};
-  std::atomic<std::uint64_t> follower_operations{0};  // Queued on streams that follow the legacy one.
+
+  // Of the streams that follow the legacy one: the thread that uses them, and while it is alone, what it has queued.
+  static constexpr std::int32_t several_threads = -1;
+  alignas(64) std::atomic<std::int32_t> follower_thread{0};
+  std::atomic<std::uint64_t> follower_operations{0};
+
+  void note_follower(std::int32_t thread) {
+    std::int32_t known = follower_thread.load(std::memory_order_relaxed);
+    if (known == thread || known == several_threads) return;
+    if (known != 0 || !follower_thread.compare_exchange_strong(known, thread)) follower_thread = several_threads;
+  }
+
+  void count_follower_operation() {
+    if (follower_thread.load(std::memory_order_relaxed) == several_threads) return;
+    follower_operations.store(follower_operations.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
+  }
 };
 
 struct alignas(64) Stream {
@@ -51,9 +67,10 @@ struct alignas(64) Stream {
   record::Capture* capture = nullptr;  // That capture, if the record had room for it.
   Node* oldest = nullptr;
   Node* newest = nullptr;
+  std::uint64_t begun = 0;         // What `queued` will be once the calls in flight have succeeded.
   std::uint64_t covered = 0;       // Markers can prove all up to here finished.
   std::uint64_t last_work = 0;     // The newest operation that is not an event record or wait.
-  std::uint64_t foreign_seen = 0;  // foreign_operations() at its last operation.
+  std::uint64_t foreign_seen = 0;  // The most foreign_operations() that a listed operation began after.
 
   record::Position awaited{};    // The last event record that it was made to wait for.
   std::uint64_t syncs_seen = 0;  // The context's syncs when its last operation had been queued.
@@ -69,18 +86,61 @@ struct alignas(64) Stream {
   [[nodiscard]] std::uint64_t finished() const { return record::load(shared->finished); }
   [[nodiscard]] record::Position position(std::uint64_t sequence) const { return {sequence, slot + 1U}; }
 
-  // Whether no marker will tell when its newest operation finishes.
-  [[nodiscard]] bool has_open_tail() const { return std::max(record::load(covered), finished()) < queued(); }
+  // No marker will tell when the operations after this one finish.
+  [[nodiscard]] std::uint64_t marked() const { return std::max(record::load(covered), finished()); }
+  [[nodiscard]] bool has_open_tail() const { return marked() < queued(); }
+
+  // The legacy stream, if this one follows it and it has been used.
+  [[nodiscard]] const Stream* leader() const {
+    return record::follows_legacy(kind) ? context->legacy.load(std::memory_order_acquire) : nullptr;
+  }
 
   // A driver's queue holds about 1,020 operations before the next call blocks.
   [[nodiscard]] bool may_be_full() const { return queued() - finished() > 960; }
 
   // Grows when work is queued that this stream's next operation implicitly waits for.
   [[nodiscard]] std::uint64_t foreign_operations() const {
-    if (kind == StreamKind::non_blocking) return 0;
     if (kind == StreamKind::legacy) return context->follower_operations.load(std::memory_order_relaxed);
-    const Stream* legacy = context->legacy.load(std::memory_order_acquire);
+    const Stream* legacy = leader();
     return legacy == nullptr ? 0 : legacy->queued();
+  }
+
+  // Whether an operation of that thread's may wait for foreign work that no listed one waits for.
+  [[nodiscard]] bool may_wait_anew(std::int32_t thread) const {
+    const std::uint64_t seen = record::load(foreign_seen);
+    if (const Stream* legacy = leader()) return record::load(legacy->begun) != seen;
+    if (kind != StreamKind::legacy) return false;
+    const std::int32_t follower = context->follower_thread;
+    return (follower != 0 && follower != thread) || foreign_operations() != seen;
+  }
+
+  // The markers up to here are all in the driver's queue. One that is on its way may be for an operation that another
+  // marker already covers.
+  [[nodiscard]] std::uint64_t marked_in_order(std::uint64_t at_most) const {
+    const bool is_busy = record::load(submitting) != 0;
+    return std::min(marked(), at_most - (is_busy && at_most != 0 ? 1 : 0));
+  }
+
+  // Of the legacy stream: notes that all it has begun by now may hold up a follower's operation, or its marker.
+  void may_be_ahead_of(record::Operation& operation) const {
+    const std::uint64_t reach = record::load(begun);
+    const std::uint64_t racing = reach - std::min<std::uint64_t>(reach, operation.legacy_sequence);
+    record::put(operation.legacy_racing, std::min<std::uint64_t>(racing, UINT8_MAX));
+  }
+
+  // Something has been queued that is not listed. A later marker waits for it, and so does a query of the stream.
+  void note_racing_in_tail(const Locked& /*locked*/, Pool& pool) const {
+    const Stream* legacy = leader();
+    if (legacy == nullptr || legacy->finished() >= record::load(legacy->begun)) return;
+    for (const Node* node = newest; node != nullptr && node->sequence > marked(); node = node->older)
+      legacy->may_be_ahead_of(pool.operation_of(*node));
+  }
+
+  // Its call has failed, or has been left without returning.
+  void withdraw(const Locked& /*locked*/, bool waits) {
+    if (waits) record::store(waiters, waiters - 1);
+    record::store(submitting, submitting - 1);
+    record::store(begun, begun - 1);
   }
 
   void append(const Locked& /*locked*/, Node& node) {

@@ -99,7 +99,8 @@ Stream* Streams::stream(gpu::Handle handle, std::int32_t thread) {
     store(stream.destroyed, false);
     stream.captures = false;
     stream.capture = nullptr;
-    stream.submitting = 0;
+    store(stream.submitting, 0);
+    store(stream.begun, base);
     store(stream.waiters, 0);
     store(stream.foreign_seen, 0);
     record::put(stream.milestone, {});
@@ -141,11 +142,20 @@ void Streams::destroy_default_streams(std::int32_t thread) {
   }
 }
 
+// Perhaps nothing will ever tell that an unmarked tail has finished, so it is kept only as long as a stall may take
+// to be reported, and as that lasts.
+bool Streams::may_explain_a_wait(const Stream& stream) const {
+  constexpr int timeouts = 10;
+  return !running_low() && !pool_.low() &&
+         (record::load(record_.header.requests.followed_at) != 0 ||
+          (record::roughly_now() - record::load(stream.shared->head_at)) / timeouts < record_.settings.timeout);
+}
+
 void Streams::release_if_done(Stream& stream) {
   {
     const Locked locked(stream.lock);
-    // Nothing can be learnt any more about what lies beyond its last marker.
     if (stream.context == nullptr || !stream.destroyed || stream.finished() < stream.covered) return;
+    if (stream.finished() < stream.queued() && may_explain_a_wait(stream)) return;
     store(stream.shared->id, 0);
     store(stream.shared->finished, stream.queued());
     while (stream.oldest != nullptr) pool_.give(stream.unlink(locked, *stream.oldest));
@@ -170,6 +180,7 @@ void Streams::end(Context& context) {
   const Locked locked(contexts_lock_);
   context.legacy = nullptr;
   context.last_used = nullptr;
+  context.follower_thread = 0;
   store(context.handle, nullptr);
 }
 

@@ -47,6 +47,7 @@ class Streams {
   }
 
  private:
+  [[nodiscard]] bool may_explain_a_wait(const Stream& stream) const;
   Context* adopt_context(gpu::Handle handle);
   Stream* adopt_stream(std::uint64_t key, Context& context, gpu::Handle handle, StreamKind kind);
 

@@ -20,6 +20,12 @@ Node* take_node(Recorder& recorder, const Locked& locked, Stream& stream, bool n
   return needed || stream.nodes < short_queue ? recorder.pool.take() : nullptr;
 }
 
+// A marker has been queued that will prove all up to `through` finished.
+void cover(Pool& pool, const Locked& locked, Stream& stream, std::uint64_t through) {
+  stream.note_racing_in_tail(locked, pool);
+  store(stream.covered, std::max(stream.covered, through));
+}
+
 // With the gates entered.
 [[gnu::noinline]] void queue_closing_marker(Recorder& recorder, Stream& stream) {
   Node* node = nullptr;
@@ -39,7 +45,7 @@ Node* take_node(Recorder& recorder, const Locked& locked, Stream& stream, bool n
   node->behind = std::min<std::uint64_t>(node->sequence - through, UINT16_MAX);
   node->mark = Mark::end;
   stream.append(locked, *node);
-  store(stream.covered, std::max(stream.covered, through));
+  cover(recorder.pool, locked, stream, through);
 }
 
 // The thread that marks another's stream must not find it blocked, so calls wait for it. It takes a microsecond.
@@ -108,17 +114,21 @@ void close_tail(Thread& thread, Stream& stream) {
 Submission::Submission(Thread& thread, Stream& stream, record::Call& call, Manner manner)
     : thread_(thread), stream_(stream), call_(call), manner_(manner), site_(thread.note_site()) {
   if (stream.missed_a_drain()) stream.learn_of_drain(Locked(stream.lock));
+  foreign_ = stream.foreign_operations();
   prepare_order();
+  if (const Stream* legacy = stream.leader()) legacy_marked_ = legacy->marked_in_order(foreign_);
   bool alone = false;
   {
     const Locked locked(stream.lock);
     before_ = stream.queued();
+    store(stream.begun, stream.begun + 1);
     node_ = reserve(locked);
     alone = stream.submitting == stream.waiters;
     starts_ = starts_ && stream.waiters == 0 && !record::load(stream.closing) && node_ != nullptr &&
               marker_of(*node_) != nullptr;
-    covered_ = std::max(stream.covered, stream.finished());
-    apart_ = std::min(starts_ ? before_ : covered_, before_ - std::min<std::uint64_t>(before_, stream.submitting++));
+    covered_ = stream.marked();
+    apart_ = std::min(starts_ ? before_ : covered_, before_ - std::min<std::uint64_t>(before_, stream.submitting));
+    store(stream.submitting, stream.submitting + 1);
     if (may_wait()) store(stream.waiters, stream.waiters + 1);
   }
   call.waits_for = stream.position(before_);
@@ -147,17 +157,10 @@ void Submission::keep_markers_out(bool alone) {
 // Decides whether this operation continues a run, and ends the run if it does not.
 void Submission::prepare_order() {
   Context& context = *stream_.context;
-  const std::uint64_t foreign = stream_.foreign_operations();
-  const bool newly_dependent = foreign != record::load(stream_.foreign_seen);
-  if (newly_dependent) store(stream_.foreign_seen, foreign);
-  if (manner_ == Manner::instant && !newly_dependent) return;
+  if (record::follows_legacy(stream_.kind)) context.note_follower(thread_.id);
+  if (manner_ == Manner::instant && !stream_.may_wait_anew(thread_.id)) return;
   if (manner_ == Manner::instant) manner_ = Manner::queues;
   if (!may_wait() && stream_.may_be_full()) manner_ = Manner::may_wait;
-  if (record::follows_legacy(stream_.kind)) {
-    // Only a change matters, so a lost increment does no harm.
-    context.follower_operations.store(context.follower_operations.load(std::memory_order_relaxed) + 1,
-                                      std::memory_order_relaxed);
-  }
   if (context.last_used.load(std::memory_order_relaxed) != &stream_) {
     end_run(thread_, context);
     context.last_used.store(&stream_, std::memory_order_release);
@@ -192,20 +195,26 @@ record::Position Submission::commit(record::Action action, const Details& detail
   Recorder& recorder = thread_.recorder;
   if (may_wait()) thread_.reserved = {};
   thread_.leave_gates();
-  const bool needs_end =
-      node_ != nullptr && !in_run_ && !starts_ && manner_ != Manner::instant && manner_ != Manner::completes;
+  bool needs_end = false;
   record::Stream& shared = *stream_.shared;
   const record::Nanoseconds now = record::roughly_now();  // The call may have been blocked for long.
   std::uint64_t sequence = 0;
   {
     const Locked locked(stream_.lock);
     sequence = stream_.queued() + 1;
+    // Another thread may have given it something to wait for after all.
+    if (manner_ == Manner::instant &&
+        (details.event_raced || stream_.begun != before_ + 1 || stream_.may_wait_anew(thread_.id)))
+      manner_ = Manner::queues;
+    needs_end = node_ != nullptr && !in_run_ && !starts_ && manner_ != Manner::instant && manner_ != Manner::completes;
+    store(stream_.foreign_seen, std::max(stream_.foreign_seen, foreign_));
+    if (manner_ != Manner::instant && record::follows_legacy(stream_.kind)) stream_.context->count_follower_operation();
     const bool idle = stream_.finished() + 1 == sequence;
     if (node_ != nullptr) list(locked, sequence, now, details);
     if (needs_end) node_->mark = Mark::pending;
     if (action != record::Action::event_record && action != record::Action::event_wait) stream_.last_work = sequence;
     if (action == record::Action::kernel) store(shared.kernels, shared.kernels + 1);
-    if (starts_) store(stream_.covered, std::max(stream_.covered, before_));
+    if (starts_) cover(recorder.pool, locked, stream_, before_);
     if (manner_ == Manner::instant && node_ != nullptr && stream_.covered + 1 == sequence)
       store(stream_.covered, sequence);
     if (idle) store(shared.head_at, now);
@@ -216,7 +225,7 @@ record::Position Submission::commit(record::Action action, const Details& detail
       stream_.advance(locked, before_ + 1 == sequence ? sequence : before_, now);
     }
     if (may_wait()) store(stream_.waiters, stream_.waiters - 1);
-    if (!needs_end) --stream_.submitting;
+    if (!needs_end) store(stream_.submitting, stream_.submitting - 1);
   }
   if (needs_end) mark_end(sequence);
   if (starts_ && !in_run_) close_tail(thread_, stream_);
@@ -242,14 +251,21 @@ void Submission::list(const Locked& locked, std::uint64_t sequence, record::Nano
   operation.invocation.began_at = now;
   operation.invocation.cells = call_.invocation.cells;
   operation.waits_for = details.waits_for;
-  operation.legacy_sequence = record::follows_legacy(stream_.kind) ? record::peek(stream_.foreign_seen) : 0;
+  const Stream* legacy = stream_.leader();
+  const std::uint64_t legacy_sequence = legacy != nullptr ? stream_.foreign_seen : 0;
+  operation.legacy_sequence = legacy_sequence;
+  operation.legacy_unmarked =
+      std::min<std::uint64_t>(legacy_sequence - std::min(legacy_sequence, legacy_marked_), UINT16_MAX);
+  put(operation.legacy_racing, 0);
+  if (legacy != nullptr) legacy->may_be_ahead_of(operation);
   put(operation.site, site_.native);
-  operation.borrows_python_site = site_.python == 0;
   // Autograd's threads run no Python, and the line that called backward() is what their work belongs to.
   Ref& last_python_site = thread_.recorder.record.header.last_python_site;
   put(operation.python_site, site_.python != 0 ? site_.python : record::load(last_python_site));
   if (site_.python != 0) store(last_python_site, site_.python);
   operation.has_start_marker = starts_;
+  operation.borrows_python_site = site_.python == 0;
+  operation.event_raced = details.event_raced;
   put(operation.range, thread_.range());
   operation.graph_edition = details.graph_edition;
   put(operation.graph, 0);
@@ -266,17 +282,15 @@ void Submission::mark_end(std::uint64_t sequence) {
   if (!marked) record::add(thread_.recorder.record.header.counts.unmarked_operations, 1);
   const Locked locked(stream_.lock);
   node_->mark = marked ? Mark::end : Mark::none;
-  if (marked) store(stream_.covered, std::max(stream_.covered, sequence));
-  --stream_.submitting;
+  if (marked) cover(thread_.recorder.pool, locked, stream_, sequence);
+  store(stream_.submitting, stream_.submitting - 1);
 }
 
 void Submission::abandon() {
   thread_.reserved = {};
   thread_.leave_gates();
   if (node_ != nullptr) thread_.recorder.pool.give(*node_);
-  const Locked locked(stream_.lock);
-  if (may_wait()) store(stream_.waiters, stream_.waiters - 1);
-  --stream_.submitting;
+  stream_.withdraw(Locked(stream_.lock), may_wait());
 }
 
 }  // namespace cuhang::recorder

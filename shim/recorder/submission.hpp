@@ -26,6 +26,7 @@ struct Details {
   std::uint64_t scalar_sizes = 0;
   void* const* parameters = nullptr;
   std::uint32_t graph_edition = 0;
+  bool event_raced = false;  // It may wait for another record than `waits_for`.
 };
 
 class Submission {
@@ -60,9 +61,11 @@ class Submission {
   bool in_run_ = false;  // What comes next will show that it has finished, so it needs no end marker.
   bool starts_ = false;
   Node* node_ = nullptr;
-  std::uint64_t before_ = 0;   // All up to here was queued before the call began.
-  std::uint64_t apart_ = 0;    // Markers tell all up to here from this operation.
-  std::uint64_t covered_ = 0;  // The same without its own start marker.
+  std::uint64_t before_ = 0;         // All up to here was queued before the call began.
+  std::uint64_t apart_ = 0;          // Markers tell all up to here from this operation.
+  std::uint64_t covered_ = 0;        // The same without its own start marker.
+  std::uint64_t foreign_ = 0;        // The stream's foreign operations before the call began.
+  std::uint64_t legacy_marked_ = 0;  // The markers of the legacy stream's operations up to here are ahead of it.
 };
 
 // Gives the stream's last operation an end marker, if it has none and one can be queued.

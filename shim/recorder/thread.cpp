@@ -74,8 +74,7 @@ void Thread::withdraw_reservation() {
   if (node != nullptr) recorder.pool.give(*node);
   const Locked locked(stream->lock);
   if (stream->waiters == 0) return;  // Its slot has gone to another stream.
-  record::store(stream->waiters, stream->waiters - 1);
-  --stream->submitting;
+  stream->withdraw(locked, true);
 }
 
 [[gnu::noinline]] void Thread::abandon_call() {

@@ -45,6 +45,7 @@ class Thread {
     record::store(call.ended_at, 0);
     call.waits_for = {};
     call.context = 0;
+    call.kernel_has_run = 0;
     call.repeats = 1;
     set_site({});
     outer_layer_ = std::exchange(layer_, layer);

@@ -26,6 +26,22 @@ constexpr unsigned lane = 0;
 // When the GPU keeps up, the answer lies among the newest few, and the launching thread is not kept from its list.
 constexpr std::size_t first_glance = 16;
 
+constexpr std::uint64_t short_tail = 512;
+
+bool has_handle(const Stream& stream) { return !stream.destroyed && stream.kind != record::StreamKind::per_thread; }
+
+int ask(const recorder::Context& context, gpu::Handle stream) {
+  const gpu::InContext in_context(context.handle);
+  return gpu::query_stream(stream);
+}
+
+// The legacy stream is idle only when all its followers are.
+int ask_legacy(const recorder::Context& context) {
+  const Stream* legacy = context.legacy;
+  if (legacy != nullptr && legacy->queued() - legacy->finished() > short_tail) return gpu::not_yet;
+  return ask(context, reinterpret_cast<gpu::Handle>(gpu::legacy_stream));
+}
+
 // A process ends with its last thread, and cuhang's must not count. A main thread that has ended stays listed, but
 // has no working folder.
 void exit_if_program_has_no_thread() {
@@ -108,7 +124,8 @@ void Prober::look_at(Stream& stream, record::Nanoseconds now) {
     stream.advance(locked, finding.finished, record::now());
     if (stream.context == nullptr || stream.shared->base >= queued) return;
     if (finding.started != 0) store(stream.shared->started, finding.started);
-    if (finding.waiting) store(stream.shared->checked_at, now);
+    if (finding.waiting || stream.shared->checked_by_proxy) store(stream.shared->checked_at, finding.waiting ? now : 0);
+    stream.shared->checked_by_proxy = finding.by_proxy;
     store(stream.shared->error, finding.error);
   }
   if (finding.error != 0 || memories_[stream.slot].head == stream.finished() + 1) recorder_.graphs.publish(stream);
@@ -161,23 +178,35 @@ void Prober::ask_markers(const recorder::Context& context, std::span<const Sight
 
 // Asking blocks while the stream's queue is full, so it is done only for a short tail that has been left alone.
 void Prober::ask_stream(Stream& stream, std::uint64_t queued, Finding& finding) {
-  if (memories_[stream.slot].queued != queued || queued - finding.finished > 512) return;
-  if (!recorder_.gates.enter(gate::handles, lane)) return;
-  gpu::Handle context = nullptr;
-  {
-    const Locked locked(stream.lock);
-    const bool askable =
-        stream.context != nullptr && !stream.destroyed && stream.kind != record::StreamKind::per_thread;
-    if (askable && stream.queued() == queued) context = stream.context->handle;
+  if (memories_[stream.slot].queued != queued || !recorder_.gates.enter(gate::handles, lane)) return;
+  const recorder::Context* context = nullptr;
+  bool by_proxy = false;
+  if (const Locked locked(stream.lock); stream.context != nullptr && stream.queued() == queued) {
+    by_proxy = !has_handle(stream);
+    if (by_proxy ? record::follows_legacy(stream.kind) : queued - finding.finished <= short_tail)
+      context = stream.context;
   }
   if (context != nullptr) {
-    const gpu::InContext in_context(context);
-    const int answer = gpu::query_stream(stream.handle);
+    const int answer = by_proxy ? ask_legacy(*context) : ask(*context, stream.handle);
     if (answer == gpu::passed) finding.finished = queued;
-    finding.waiting = answer == gpu::not_yet;
-    finding.error = finding.waiting ? 0 : answer;
+    finding.by_proxy = by_proxy && answer == gpu::not_yet && only_unmarked_work_is_left(*context);
+    finding.waiting = answer == gpu::not_yet && by_proxy == finding.by_proxy;
+    finding.error = answer == gpu::not_yet ? 0 : answer;
   }
   recorder_.gates.leave(gate::handles, lane);
+  // A copy that waits for its stream is in the driver's queue long before it is in the list.
+  if (const Locked locked(stream.lock); finding.waiting && stream.context != nullptr && stream.begun != queued)
+    stream.note_racing_in_tail(locked, recorder_.pool);
+}
+
+// Whether only streams that cannot be asked can be keeping the legacy stream busy.
+bool Prober::only_unmarked_work_is_left(const recorder::Context& context) {
+  return std::ranges::all_of(recorder_.streams.all(), [&](Stream& other) {
+    const Locked locked(other.lock);
+    if (other.context != &context || other.kind == record::StreamKind::non_blocking) return true;
+    return memories_[other.slot].queued == other.queued() &&
+           other.finished() >= (has_handle(other) ? other.queued() : other.covered);
+  });
 }
 
 // A kernel that is never seen at the head of its stream ran for less than the gap between two looks.

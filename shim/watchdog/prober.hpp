@@ -34,7 +34,8 @@ class Prober {
   struct Finding {
     std::uint64_t finished = 0;
     std::uint64_t started = 0;
-    bool waiting = false;  // Something answered that it has not finished.
+    bool waiting = false;   // Something answered that it has not finished.
+    bool by_proxy = false;  // That was the legacy stream, which may have meant another of its followers.
     int error = 0;
   };
 
@@ -52,6 +53,7 @@ class Prober {
   std::span<Sighting> sight(recorder::Stream& stream, std::size_t most);
   void ask_markers(const recorder::Context& context, std::span<const Sighting> sightings, Finding& finding);
   void ask_stream(recorder::Stream& stream, std::uint64_t queued, Finding& finding);
+  bool only_unmarked_work_is_left(const recorder::Context& context);
   void time_head(recorder::Stream& stream, std::span<const Sighting> sightings, record::Nanoseconds now);
   void trim(recorder::Stream& stream, bool quiet);
 

@@ -28,11 +28,18 @@ bool has_old_wait(const Record& record, Nanoseconds now, Nanoseconds age) {
   const auto is_old = [&](const record::Capture& capture) {
     return load(capture.thread) > 0 && now - load(capture.added_at) >= age;
   };
+  // Work that no marker answers for may still be polled.
+  const auto is_polled_in_vain = [&](const record::Stream& stream) {
+    const record::Poll poll = record::peek(stream.poll);
+    return poll.sequence > load(stream.finished) && now - poll.last_at < age &&
+           now - std::max(poll.first_at, load(stream.head_at)) >= age;
+  };
   const record::Background& background = record.ranks.background;
   const bool polls_in_vain = load(background.since) != 0 && load(background.polled_at) - load(background.since) >= age;
   return now - record.header.pulse.resumed_at >= age &&
          (polls_in_vain || std::ranges::any_of(in_use(record.threads, record.header.threads_used), in_old_call) ||
-          std::ranges::any_of(record.captures, is_old) || has_old_work(record, age));
+          std::ranges::any_of(record.captures, is_old) || has_old_work(record, age) ||
+          std::ranges::any_of(streams_of(record), is_polled_in_vain));
 }
 
 bool nothing_has_finished(const Record& record, Nanoseconds now, Nanoseconds age) {

@@ -12,7 +12,8 @@ foreach name : [
   'healthy_long_queue', 'healthy_per_thread', 'healthy_persistent',
   'healthy_training', 'healthy_wait_behind', 'held_kernel', 'legacy_order',
   'library_kernel', 'load_code', 'many_streams', 'memory_use', 'mixture', 'mutex_deadlock', 'polling_host', 'queue_full', 'races',
-  'reused_handles', 'scale', 'sick_driver', 'sites', 'stuck_graph', 'stuck_kernel', 'unawaited_kernel', 'waits',
+  'reused_handles', 'scale', 'sick_driver', 'sites', 'stuck_graph', 'stuck_kernel', 'unawaited_kernel',
+  'unmarked', 'waits',
 ]
   test_programs += executable(
     name, name + '.cpp',

@@ -108,9 +108,6 @@ def judge_hang(program: Program, dump: dict[str, Any]) -> str:
         return "miss"
     if (verdict["kind"], verdict["culprit"]) == HANGS[program.hang or ""] and planted == expected:
         return "named"
-    # Another thread's wait for the same kernel can fall due just before the free's.
-    if program.hang == "free" and (verdict["kind"], planted) == ("kernel_stuck", [True]) and len(program.threads) > 1:
-        return "named without its free"
     if len(program.threads) > 1 and len(planted) > 1 and any(planted):
         return "among candidates"
     if verdict["kind"] == "unknown" and len(program.threads) > 1 and any(map(is_mute, dump["streams"])):
@@ -150,7 +147,7 @@ def main() -> int:
     parser.add_argument("--jobs", type=int, default=24, help="how many run at a time; they mostly wait")
     options = parser.parse_args()
     scratch = Path(tempfile.mkdtemp(prefix="cuhang-random-"))
-    passing = ("quiet", "named", "named without its free", "among candidates", "undecided")
+    passing = ("quiet", "named", "among candidates", "undecided")
 
     def try_seed(seed: int) -> str:
         program, folder = generate(seed), scratch / str(seed)

@@ -105,6 +105,13 @@ TEST(ImplicitSync, IsNotASyncOrACopy) {
   EXPECT_EQ(judge(scene), "kernel_stuck spin");
 }
 
+TEST(ImplicitSync, IsNamedAsSoonAsAnotherWaitForItsKernelIsDue) {
+  Scene scene = stuck_scene();
+  scene.finish(scene.launch(scene.add_stream(), "other()"), 95);
+  scene.enter("cuMemFree", Action::free, 3).context = 1;
+  EXPECT_EQ(judge(scene), "implicit_sync spin");
+}
+
 TEST(ImplicitSync, IsNotBehindAKernelThatCameLater) {
   Scene scene;
   scene.launch(scene.add_stream(), "spin()", 5);
@@ -147,6 +154,9 @@ TEST(LazyLoad, CoversALaunchThatBlocksUnlessAnotherCallExplainsIt) {
   scene.launch(scene.add_stream(), "consumer()");
   scene.enter("cuLaunchKernel", Action::kernel, 3).kernel = "producer()";
   EXPECT_EQ(judge(scene), "lazy_load producer");
+  Scene loaded = scene;
+  loaded.threads.front().call->kernel_has_run = true;
+  EXPECT_EQ(judge(loaded), "kernel_stuck consumer");
   scene.enter("cuMemcpyDtoH", Action::copy, 2).waits_for = {1, 1};
   EXPECT_EQ(judge(scene), "kernel_stuck consumer");
 }

@@ -104,6 +104,7 @@ dump::Call WorkReader::call(const record::Call& raw) {
     read.result = raw.result;
   }
   read.repeats = raw.repeats;
+  read.kernel_has_run = raw.kernel_has_run != 0;
   read.waits_for = position(raw.waits_for);
   if (raw.context != 0) read.context = raw.context;
   return read;
@@ -137,7 +138,10 @@ dump::Operation WorkReader::operation(const record::Operation& raw, const record
                        .thread = raw.thread,
                        .queued_at = time(invocation.began_at),
                        .waits_for = position(raw.waits_for),
-                       .legacy_sequence = beyond(raw.legacy_sequence, legacy_bases_[stream.context])};
+                       .legacy_sequence = beyond(raw.legacy_sequence, legacy_bases_[stream.context]),
+                       .legacy_unmarked = raw.legacy_unmarked,
+                       .legacy_racing = raw.legacy_racing == UINT8_MAX ? UINT32_MAX : raw.legacy_racing,
+                       .event_raced = raw.event_raced != 0};
   read.stack = site(raw.site, raw.borrows_python_site != 0 ? 0 : raw.python_site);
   if (raw.borrows_python_site != 0) read.python_stack = site(0, raw.python_site);
   if (type.action != dump::Action::kernel) {
@@ -169,7 +173,8 @@ dump::Stream WorkReader::stream(const record::Stream& raw, const Listed& listed)
                     .queued = beyond(raw.queued, raw.base),
                     .finished = beyond(raw.finished, raw.base),
                     .advanced_at = time(raw.advanced_at),
-                    .checked_at = time(raw.checked_at)};
+                    .checked_at = time(raw.checked_at),
+                    .checked_by_proxy = raw.checked_by_proxy != 0};
   if (raw.error != 0) read.error = raw.error;
   if (raw.poll.sequence > raw.finished || raw.poll.of_stream != 0) {
     read.poll = {raw.poll.thread,         types_[raw.poll.type].name, beyond(raw.poll.sequence, raw.base),

@@ -33,24 +33,9 @@ void add_waiter(const Dump& dump, const Stall& stall, Verdict& verdict) {
   verdict.waiters.push_back({stall.thread->id, waiting_call(dump, stall), stall.poll != nullptr, since});
 }
 
-// One thread's own calls keep their order, so there is doubt only if another took part, or markers are missing.
 void add_rivals(const Dump& dump, const Root& root, Verdict& verdict) {
-  const Waits waits(dump);
-  std::vector<Root> rivals = waits.rivals_of(root);
-  const auto has_raced = [&](const Root& one) {
-    return is_mute(*one.stream) || std::ranges::any_of(one.candidates, [&](const dump::Operation& each) {
-             return each.thread != root.candidates.front().thread;
-           });
-  };
-  if (rivals.empty() || (!has_raced(root) && std::ranges::none_of(rivals, has_raced))) return;
-  // If the root is really behind them, it is also behind whatever they wait for.
-  std::vector<dump::Position> heads(rivals.size());
-  std::ranges::transform(rivals, heads.begin(), [](const Root& rival) {
-    return dump::Position{rival.stream->id, rival.stream->finished + 1};
-  });
-  for (Root& further : waits.follow(heads, 0).roots) {
-    if (further.stream != root.stream && !waits_for(rivals, further)) rivals.push_back(std::move(further));
-  }
+  const std::vector<Root> rivals = Waits(dump).rivals_of(root);
+  if (rivals.empty()) return;
   std::vector<dump::Operation> doubtful;
   for (const Root& rival : rivals) {
     for (const dump::Operation& operation : rival.candidates) {
@@ -61,9 +46,7 @@ void add_rivals(const Dump& dump, const Root& root, Verdict& verdict) {
   const std::string names = names_of(dump, doubtful);
   if (!verdict.culprit.empty() && names != verdict.culprit) verdict.culprit += " or " + names;
   verdict.summary += fmt::format(
-      " Or it only waits for {}, which another thread queued at the same moment: the default stream puts the two in an "
-      "order that cuhang could not see.",
-      names);
+      " Or it only waits for {}: threads raced as these were queued, and cuhang could not see their order.", names);
 }
 
 Verdict conclude(const Evidence& evidence, const std::vector<Stall>& stalls, const Finding& finding) {

@@ -25,7 +25,7 @@ bool is_running(const Root& root) {
 }
 
 bool is_unstarted_first_launch(const Root& root) {
-  if (root.candidates.size() != 1) return false;
+  if (root.candidates.size() != 1 || root.in_doubt) return false;
   const Operation& head = root.candidates.front();
   return head.progress == dump::Progress::waiting && (!head.history || head.history->finished == 0);
 }
@@ -96,7 +96,8 @@ Finding cannot_load(const Dump& dump, const std::string& kernel, const Root& run
 
 Found first_launch_is_blocked(const Dump& dump, const Stall& stall) {
   const Root* running = stall.call != nullptr && !stall.call->kernel.empty() ? find_root(stall, is_running) : nullptr;
-  if (running == nullptr || !is_free_to_start(dump, stall, *running) || another_call_holds_driver(dump, stall))
+  if (running == nullptr || stall.call->kernel_has_run || !is_free_to_start(dump, stall, *running) ||
+      another_call_holds_driver(dump, stall))
     return std::nullopt;
   if (stall.call->action != Action::kernel && !is_loading_to_launch(dump, stall)) return std::nullopt;
   Finding finding = cannot_load(dump, dump::short_name(stall.call->kernel), *running);

@@ -67,10 +67,12 @@ Found unknown(const Evidence& evidence) {
   if (stall.cause == Stall::Cause::idle) return std::nullopt;
   const std::string call = waiting_call(dump, stall);
   if (!stall.confirmed) {
+    std::vector<dump::Operation> pending;
+    for (const Root& root : stall.roots) std::ranges::copy(root.candidates, std::back_inserter(pending));
     return Finding{Kind::unknown, "",
                    fmt::format("{} is still waiting, and the markers on the unfinished work give no answer, so "
-                               "cuhang cannot tell whether that work is advancing.",
-                               call)};
+                               "cuhang cannot tell whether that work is advancing.{}",
+                               call, pending.empty() ? "" : fmt::format(" Candidates: {}.", names_of(dump, pending)))};
   }
   if (stall.roots.empty() || !may_wait_for_roots(stall)) {
     return Finding{Kind::unknown, "",

@@ -25,6 +25,8 @@ bool has_answer(const std::vector<Root>& roots) {
   return std::ranges::any_of(roots, [](const Root& root) { return !is_mute(*root.stream); });
 }
 
+bool is_behind_work(const Stall& stall) { return stall.confirmed && !stall.roots.empty(); }
+
 class Assessor {
  public:
   Assessor(const dump::Dump& dump, double timeout, double from)
@@ -39,8 +41,13 @@ class Assessor {
     const bool only_ignored_run = !drop_ignored(roots);
     consider_work(roots);
     if (!result_.stalls.empty()) standstill_ = result_.stalls.front();
-    for (const dump::Thread& thread : dump_.threads) consider_call(thread);
-    for (const dump::Stream& stream : dump_.streams) consider_poll(stream);
+    consider_waiters();
+    if (const auto first = std::ranges::find_if(result_.stalls, is_behind_work);
+        !standstill_ && first != result_.stalls.end()) {
+      standstill_ = *first;
+      result_.stalls.clear();
+      consider_waiters();
+    }
     for (const dump::Capture& capture : dump_.captures) consider_capture(capture);
     for (const dump::Compilation& compilation : dump_.compilations) consider_compiler(compilation);
     if (roots.empty() && !(only_ignored_run && main_thread_waits())) consider_idleness();
@@ -51,12 +58,18 @@ class Assessor {
   }
 
  private:
-  // Work that is seen to be unfinished explains a wait better than work that only may be.
-  [[nodiscard]] Blockage follow(std::vector<dump::Position> awaited, double since) const {
+  // Work that is seen to stand still explains a wait better than work that may have finished, or may only be waiting.
+  [[nodiscard]] Blockage follow(std::vector<dump::Position> awaited, double since) {
     Blockage blockage = waits_.follow(std::move(awaited), since);
-    if (has_answer(blockage.roots) &&
-        std::erase_if(blockage.roots, [](const Root& root) { return is_mute(*root.stream); }) != 0)
-      blockage.confirmed_at = blockage.answered_at;
+    if (!has_answer(blockage.roots)) return blockage;
+    std::erase_if(blockage.roots, [](const Root& root) { return is_mute(*root.stream); });
+    blockage.confirmed_at = blockage.answered_at;
+    if (std::ranges::any_of(blockage.roots, [&](const Root& root) { return !root.in_doubt && !is_meant_to_run(root); }))
+      std::erase_if(blockage.roots, [](const Root& root) { return root.in_doubt; });
+    if (std::ranges::all_of(blockage.roots, only_orders)) {
+      std::vector<Root> rivals = waits_.rivals_of(blockage.roots.front());
+      if (has_answer(rivals)) blockage.roots = std::move(rivals);
+    }
     return blockage;
   }
 
@@ -107,6 +120,11 @@ class Assessor {
     result_.stalls.push_back(std::move(stall));
   }
 
+  void consider_waiters() {
+    for (const dump::Thread& thread : dump_.threads) consider_call(thread);
+    for (const dump::Stream& stream : dump_.streams) consider_poll(stream);
+  }
+
   void consider_call(const dump::Thread& thread) {
     const dump::Call* call = dump::innermost_call(thread);
     if (call == nullptr) return;
@@ -119,9 +137,11 @@ class Assessor {
     }
     std::vector<dump::Position> awaited;
     const bool on_event = call->action == Action::sync && call->name.find("Event") != std::string::npos;
-    if (call->waits_for)
-      awaited = on_event ? std::vector{*call->waits_for}
-                         : waits_.awaited_on(*call->waits_for, call->began_at, call->action != Action::sync);
+    if (on_event) {
+      awaited = waits_.awaited_event(*call);
+    } else if (call->waits_for) {
+      awaited = waits_.awaited_on(*call->waits_for, call->began_at, call->action != Action::sync);
+    }
     if (call->context) awaited = waits_.queued_by(call->began_at, call->context);
     Blockage blockage = follow(awaited, began);
     Stall stall{.thread = &thread,
@@ -167,7 +187,7 @@ class Assessor {
     const dump::Thread* thread = dump::find_thread(dump_, capture.thread);
     const dump::Call* call = thread != nullptr ? dump::innermost_call(*thread) : nullptr;
     if (call != nullptr && call->action != Action::sync && call->began_at < since + timeout_ / 2 &&
-        has_answer(waits_.all_roots()))
+        !waits_.all_roots().empty())
       return;
     if (is_due(since + timeout_))
       result_.stalls.push_back({.cause = Stall::Cause::capture, .capture = &capture, .since = since});
@@ -200,7 +220,7 @@ class Assessor {
   double timeout_;
   double from_;
   Assessment result_;
-  std::optional<Stall> standstill_;  // Under the second rule.
+  std::optional<Stall> standstill_;  // Under the second rule, or else of the first thread whose wait is due.
   std::map<const dump::Stream*, bool> meant_to_run_;
 };
 

@@ -23,7 +23,8 @@ bool is_host_function(const Root& root) {
 bool is_outside_wait(const Root& root) {
   if (root.candidates.size() != 1) return false;
   const dump::Operation& head = root.candidates.front();
-  return head.action == Action::value_wait || (head.action == Action::event_wait && !head.waits_for);
+  return head.action == Action::value_wait ||
+         (head.action == Action::event_wait && !head.waits_for && !head.event_raced);
 }
 
 // Its stack begins in the driver, and not in the program.

@@ -14,9 +14,6 @@ using dump::Stream;
 
 constexpr std::size_t longest_path = 16;
 
-// A thread may lose its processor for this long between the driver's queue and the record's list.
-constexpr double same_moment = 0.05;
-
 // The sequence number of the stream's last operation for which `early` holds, which it does for all before that one.
 template <class Early>
 std::uint64_t last_where(const Stream& stream, Early early) {
@@ -35,6 +32,26 @@ std::span<const Operation> candidates_of(const Stream& stream) {
   return waiting.first(std::max<std::size_t>(known - waiting.begin(), 1));
 }
 
+bool raced_legacy(const Operation& operation) { return operation.legacy_unmarked != 0 || operation.legacy_racing != 0; }
+
+std::string event_in(const std::vector<dump::Argument>& arguments) {
+  const dump::Argument* event = dump::find_by(arguments, &dump::Argument::name, "event");
+  return event == nullptr ? "" : event->value;
+}
+
+// The last of the follower's operations that may be ahead of the legacy stream's next marker. Those beyond its own
+// candidates are not yet in the way.
+std::uint64_t last_ahead_of(const Stream& legacy, const Stream& follower) {
+  const auto head = candidates_of(follower);
+  const std::size_t later =
+      dump::operations_after(follower, head.empty() ? follower.finished : head.back().sequence).size();
+  const auto listed = std::span(follower.operations).first(follower.operations.size() - later);
+  const auto last = std::find_if(listed.rbegin(), listed.rend(), [&](const Operation& operation) {
+    return operation.legacy_sequence <= legacy.finished + operation.legacy_unmarked;
+  });
+  return last == listed.rend() ? 0 : last->sequence;
+}
+
 double queued_at(const Root& root) {
   return root.candidates.empty() ? root.stream->advanced_at : root.candidates.front().queued_at;
 }
@@ -51,15 +68,31 @@ Root with_exchange(const dump::Dump& dump, Root root) {
 
 }  // namespace
 
+bool only_orders(const Root& root) {
+  return std::ranges::all_of(root.candidates, [](const Operation& operation) {
+    return operation.action == dump::Action::event_record || operation.waits_for || operation.event_raced;
+  });
+}
+
 bool is_mute(const Stream& stream) {
   const auto waiting = dump::unfinished(stream);
-  return stream.checked_at < std::max(stream.advanced_at, waiting.empty() ? 0 : waiting.front().queued_at);
+  return stream.checked_at == 0 ||
+         stream.checked_at < std::max(stream.advanced_at, waiting.empty() ? 0 : waiting.front().queued_at);
 }
 
 Waits::Waits(const dump::Dump& dump) : dump_(dump) {
   for (const Stream& stream : dump.streams) {
     by_id_[stream.id] = &stream;
     if (stream.kind == dump::StreamKind::legacy) legacy_by_context_[stream.context] = &stream;
+    if (!stream.error && (stream.checked_by_proxy || std::ranges::any_of(candidates_of(stream), raced_legacy)) &&
+        stream.finished < stream.queued)
+      racing_followers_[stream.context].push_back({stream.id, stream.finished + 1});
+    for (const Operation& operation : stream.operations) {
+      if (operation.action != dump::Action::event_record) continue;
+      std::vector<Position>& records = records_by_event_[event_in(operation.arguments)];
+      if (!records.empty() && records.back().stream == stream.id) records.pop_back();
+      records.push_back({stream.id, operation.sequence});
+    }
   }
 }
 
@@ -97,6 +130,18 @@ std::vector<Position> Waits::awaited_on(Position end, double time, bool queues) 
   return positions;
 }
 
+std::vector<Position> Waits::records_of(const std::string& event) const {
+  const auto found = records_by_event_.find(event);
+  return found == records_by_event_.end() ? std::vector<Position>() : found->second;
+}
+
+std::vector<Position> Waits::awaited_event(const dump::Call& sync) const {
+  std::vector<Position> positions;
+  if (!sync.waits_for || !is_unfinished(*sync.waits_for)) positions = records_of(event_in(sync.arguments));
+  if (sync.waits_for) positions.push_back(*sync.waits_for);
+  return positions;
+}
+
 std::vector<Position> Waits::dependencies(const Stream& owner, const Operation& operation) const {
   std::vector<Position> positions;
   if (operation.waits_for) positions.push_back(*operation.waits_for);
@@ -114,6 +159,29 @@ std::vector<Position> Waits::dependencies(const Stream& owner, const Operation& 
   return positions;
 }
 
+// What the driver may have put ahead of any of the stream's candidates, or of the marker that follows them.
+std::vector<Position> Waits::possible_dependencies(const Stream& owner) const {
+  std::vector<Position> positions;
+  std::set<std::string> raced_events;
+  std::uint64_t reach = 0;
+  const auto candidates = candidates_of(owner);
+  for (const Operation& operation : candidates) {
+    if (operation.waits_for) positions.push_back(*operation.waits_for);
+    if (operation.event_raced) raced_events.insert(event_in(operation.arguments));
+    reach = std::max(reach, operation.legacy_sequence + operation.legacy_racing);
+  }
+  for (const std::string& event : raced_events) std::ranges::copy(records_of(event), std::back_inserter(positions));
+  const auto found = legacy_by_context_.find(owner.context);
+  const Stream* legacy = found == legacy_by_context_.end() || candidates.empty() ? nullptr : found->second;
+  if (legacy != nullptr && record::follows_legacy(owner.kind)) positions.push_back({legacy->id, reach});
+  for (const Stream& other : &owner == legacy ? std::span(dump_.streams) : std::span<const Stream>()) {
+    if (other.context == owner.context && record::follows_legacy(other.kind))
+      positions.push_back({other.id, last_ahead_of(owner, other)});
+  }
+  std::erase_if(positions, [&](const Position& position) { return position.stream == owner.id; });
+  return positions;
+}
+
 std::vector<Position> Waits::visit_head(const Stream& owner, Blockage& blockage) const {
   std::vector<Position> awaited;
   blockage.since = std::max(blockage.since, owner.advanced_at);
@@ -126,13 +194,15 @@ std::vector<Position> Waits::visit_head(const Stream& owner, Blockage& blockage)
                                                       : owner.queued;
   blockage.unseen = std::max(blockage.unseen, next_seen - owner.finished);
   bool held_back = false;
+  bool in_doubt = false;
   if (!candidates.empty()) {
     const Operation& head = candidates.front();
     blockage.since = std::max(blockage.since, head.queued_at);
     for (const Position& position : dependencies(owner, head)) {
       const bool open = is_unfinished(position);
       if (open && head.progress == dump::Progress::started) continue;
-      held_back = held_back || open;
+      held_back = held_back || (open && (is_mute(owner) || !is_mute(*stream(position.stream))));
+      in_doubt = in_doubt || open;
       awaited.push_back(position);
     }
     // The event has fired and the wait is about to pass: its stream was only looked at first.
@@ -140,30 +210,33 @@ std::vector<Position> Waits::visit_head(const Stream& owner, Blockage& blockage)
       blockage.since = std::max(blockage.since, source->advanced_at);
     }
   }
+  for (const Position& position : possible_dependencies(owner)) {
+    in_doubt = in_doubt || is_unfinished(position);
+    awaited.push_back(position);
+  }
+  if (const auto racing = racing_followers_.find(owner.context);
+      racing != racing_followers_.end() && record::follows_legacy(owner.kind)) {
+    in_doubt = in_doubt || racing->second.size() > 1 || racing->second.front().stream != owner.id;
+    if (blockage.contexts.insert(owner.context).second) std::ranges::copy(racing->second, std::back_inserter(awaited));
+  }
   if (held_back) return awaited;
   blockage.roots.push_back(with_exchange(dump_, {&owner, candidates, {}}));
-  for (const Root& rival : rivals_of(blockage.roots.back())) {
-    blockage.since = std::max(blockage.since, rival.stream->advanced_at);
-    blockage.unseen = std::max<std::uint64_t>(blockage.unseen, rival.candidates.size());
-  }
+  blockage.roots.back().in_doubt = in_doubt;
   return awaited;
 }
 
 std::vector<Root> Waits::rivals_of(const Root& root) const {
   std::vector<Root> rivals;
-  const auto legacy = legacy_by_context_.find(root.stream->context);
-  if (root.candidates.empty() || legacy == legacy_by_context_.end()) return rivals;
-  // An event's record has nothing to be stuck at, so it is behind something, however long its own call took.
-  const bool is_held = root.candidates.size() == 1 && root.candidates.front().action == dump::Action::event_record;
-  const auto consider = [&](const Stream& other) {
-    const auto head = candidates_of(other);
-    if (!head.empty() && head.front().queued_at <= root.candidates.back().queued_at + same_moment &&
-        (is_held || head.back().queued_at >= root.candidates.front().queued_at - same_moment))
-      rivals.push_back({&other, head, {}});
-  };
-  if (record::follows_legacy(root.stream->kind)) consider(*legacy->second);
-  for (const Stream& other : root.stream == legacy->second ? std::span(dump_.streams) : std::span<const Stream>()) {
-    if (other.context == root.stream->context && record::follows_legacy(other.kind)) consider(other);
+  std::set<const Stream*> seen = {root.stream};
+  Blockage unused;
+  std::vector<Position> awaited = root.in_doubt ? visit_head(*root.stream, unused) : std::vector<Position>();
+  for (std::size_t i = 0; i < awaited.size(); ++i) {
+    const Stream* other = stream(awaited[i].stream);
+    if (!is_unfinished(awaited[i]) || !seen.insert(other).second) continue;
+    std::ranges::copy(visit_head(*other, unused), std::back_inserter(awaited));
+    Root rival = with_exchange(dump_, {other, candidates_of(*other), {}});
+    rival.in_doubt = true;
+    if (!only_orders(rival)) rivals.push_back(std::move(rival));
   }
   return rivals;
 }

@@ -4,7 +4,9 @@
 #include <algorithm>
 #include <limits>
 #include <map>
+#include <set>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "dump/dump.hpp"
@@ -19,7 +21,11 @@ struct Root {
   // The exchange that it carries out, for which other ranks may be to blame. Never one inside a graph.
   const dump::Communicator* communicator = nullptr;
   const dump::Exchange* exchange = nullptr;
+  bool in_doubt = false;  // Threads raced, and it or its marker may be waiting for another stream after all.
 };
+
+// It has nothing of its own to be stuck at, but only event records and waits for them.
+bool only_orders(const Root& root);
 
 inline bool waits_for(const std::vector<Root>& roots, const Root& root) {
   return std::ranges::find(roots, root.stream, &Root::stream) != roots.end();
@@ -34,6 +40,7 @@ struct Blockage {
   double since = 0;          // Nothing that is waited for has finished since then,
   double confirmed_at = std::numeric_limits<double>::infinity();  // as far as is known until then.
   double answered_at = std::numeric_limits<double>::infinity();   // The same, leaving out the mute streams.
+  std::set<std::uint64_t> contexts;                               // Whose racing followers have been taken in.
 };
 
 class Waits {
@@ -45,13 +52,15 @@ class Waits {
   // Of all unfinished work.
   [[nodiscard]] std::vector<Root> all_roots() const;
 
-  // The heads that were queued at about the same moment as the root's, on the other side of the legacy stream's
-  // implicit order. The driver may have taken the two, or their markers, the other way round.
+  // The heads that may be what really holds up a root that is in doubt.
   [[nodiscard]] std::vector<Root> rivals_of(const Root& root) const;
 
   // What a call on the stream waits for. The legacy stream and those that follow it wait for each other's earlier
   // work, though a sync of the latter does not.
   [[nodiscard]] std::vector<dump::Position> awaited_on(dump::Position end, double time, bool queues) const;
+
+  // What a sync of an event waits for. If that is not the record that was noted, another thread's came in between.
+  [[nodiscard]] std::vector<dump::Position> awaited_event(const dump::Call& sync) const;
 
   // The work that had been queued by then, in one context or in all.
   [[nodiscard]] std::vector<dump::Position> queued_by(double time, std::optional<std::uint64_t> context) const;
@@ -61,12 +70,18 @@ class Waits {
   [[nodiscard]] bool is_unfinished(dump::Position position) const;
   [[nodiscard]] std::vector<dump::Position> dependencies(const dump::Stream& stream,
                                                          const dump::Operation& operation) const;
-  // Returns what the head waits for or has waited for.
+  [[nodiscard]] std::vector<dump::Position> possible_dependencies(const dump::Stream& stream) const;
+  [[nodiscard]] std::vector<dump::Position> records_of(const std::string& event) const;
+  // Returns what the head waits for, may wait for or has waited for.
   std::vector<dump::Position> visit_head(const dump::Stream& stream, Blockage& blockage) const;
 
   const dump::Dump& dump_;
   std::map<std::uint64_t, const dump::Stream*> by_id_;
   std::map<std::uint64_t, const dump::Stream*> legacy_by_context_;
+  std::map<std::string, std::vector<dump::Position>> records_by_event_;  // The last one on each stream.
+  // By context. A marker on the legacy stream may have come in behind these, and would hold up every other follower.
+  // Or that stream has answered for them all together.
+  std::map<std::uint64_t, std::vector<dump::Position>> racing_followers_;
 };
 
 }  // namespace cuhang::diagnose

@@ -26,7 +26,7 @@ std::string names_of(const Dump& dump, std::span<const Operation> candidates) {
     std::string name = name_of(dump, operation);
     if (candidates.size() > 1 && name.size() > 40) name = dump::bare_name(operation.name);
     if (operation.action == Action::event_record || std::ranges::find(names, name) != names.end()) continue;
-    names.push_back(names.size() == most_names ? "..." : std::move(name));
+    names.push_back(names.size() == most_names ? "others" : std::move(name));
     if (names.size() > most_names) break;
   }
   if (names.empty()) return name_of(dump, candidates.front());

@@ -73,7 +73,7 @@ void fields(Argument& self, auto visit) { FIELD(name), visit("value", Always{sel
 
 void fields(Call& self, auto visit) {
   FIELD(name), FIELD(action), FIELD(arguments), FIELD(kernel), FIELD(began_at), FIELD(ended_at), FIELD(result),
-      FIELD(repeats), FIELD(waits_for), FIELD(context);
+      FIELD(repeats), FIELD(waits_for), FIELD(context), FIELD(kernel_has_run);
 }
 
 void fields(Launch& self, auto visit) { FIELD(grid), FIELD(block), FIELD(shared_bytes), FIELD(blocks_that_fit); }
@@ -85,7 +85,8 @@ void fields(Replay& self, auto visit) { FIELD(graph), FIELD(number); }
 void fields(Operation& self, auto visit) {
   FIELD(sequence), FIELD(action), FIELD(progress), visit("name", Always{self.name}), FIELD(call), FIELD(arguments),
       FIELD(launch), FIELD(history), FIELD(replay), FIELD(ranges), FIELD(thread), FIELD(queued_at), FIELD(stack),
-      FIELD(python_stack), FIELD(waits_for), FIELD(legacy_sequence), FIELD(dropped_before);
+      FIELD(python_stack), FIELD(waits_for), FIELD(legacy_sequence), FIELD(legacy_unmarked), FIELD(legacy_racing),
+      FIELD(event_raced), FIELD(dropped_before);
 }
 
 void fields(Poll& self, auto visit) {
@@ -94,7 +95,8 @@ void fields(Poll& self, auto visit) {
 
 void fields(Stream& self, auto visit) {
   FIELD(id), FIELD(kind), FIELD(handle), FIELD(name), FIELD(context), FIELD(device), FIELD(destroyed), FIELD(queued),
-      FIELD(finished), FIELD(advanced_at), FIELD(checked_at), FIELD(error), FIELD(poll), FIELD(operations);
+      FIELD(finished), FIELD(advanced_at), FIELD(checked_at), FIELD(checked_by_proxy), FIELD(error), FIELD(poll),
+      FIELD(operations);
 }
 
 void fields(GraphNode& self, auto visit) {

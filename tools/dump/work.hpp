@@ -38,6 +38,7 @@ struct Call {
   std::uint64_t repeats = 1;             // Identical queries in a row stand once.
   std::optional<Position> waits_for;     // Known for a call on a stream or event.
   std::optional<std::uint64_t> context;  // Known for a call that may wait for a whole context.
+  bool kernel_has_run = false;           // It launches a kernel that is known to need no loading.
 };
 
 // `waiting`: its turn has come, and it is known not to have started.
@@ -81,7 +82,10 @@ struct Operation {
   std::optional<std::size_t> python_stack;  // If its own thread ran no Python: where Python had last queued work.
   std::optional<Position> waits_for;        // The event record that an event wait refers to.
   std::uint64_t legacy_sequence = 0;        // On a stream that synchronises with the legacy one: how far that had got.
-  std::uint64_t dropped_before = 0;         // Operations just before this one that the record had no room for.
+  std::uint64_t legacy_unmarked = 0;  // How many of those, at the end, had no marker yet. Theirs may be behind it.
+  std::uint64_t legacy_racing = 0;    // How many more may be ahead of it, or of the marker that shows its end.
+  bool event_raced = false;          // Another thread was recording the event, so it may wait for another record of it.
+  std::uint64_t dropped_before = 0;  // Operations just before this one that the record had no room for.
 };
 
 // A thread that keeps asking whether work has finished.
@@ -106,6 +110,7 @@ struct Stream {
   std::uint64_t finished = 0;
   double advanced_at = 0;             // When `finished` was last seen to grow.
   double checked_at = 0;              // When it last answered that it has unfinished work.
+  bool checked_by_proxy = false;      // The legacy stream answered for it, and for the others like it together.
   std::optional<std::int64_t> error;  // What it answers since a fault.
   std::optional<Poll> poll;
   std::vector<Operation> operations;  // The last few finished ones, then all others.

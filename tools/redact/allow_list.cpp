@@ -27,12 +27,12 @@ Gpu index multiprocessors total_bytes allocated_bytes allocations
 Thread id lock motion stack holds_gil waits_for_gil call inner_call recent_calls exception
 Lock owner
 Exception unhandled stack
-Call action arguments began_at ended_at result repeats waits_for context
+Call action arguments began_at ended_at result repeats waits_for context kernel_has_run
 Position stream sequence
-Stream id kind context device destroyed queued finished advanced_at checked_at error poll operations
+Stream id kind context device destroyed queued finished advanced_at checked_at checked_by_proxy error poll operations
 Poll thread sequence first_at last_at of_stream
 Operation sequence action progress launch history replay thread queued_at stack python_stack waits_for
-Operation legacy_sequence dropped_before
+Operation legacy_sequence legacy_unmarked legacy_racing event_raced dropped_before
 Launch grid block shared_bytes blocks_that_fit
 History finished longest
 Replay graph number

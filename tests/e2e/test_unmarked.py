@@ -1,0 +1,36 @@
+"""Work that got no marker is still found when it is stuck, and is neither blamed nor reported when it is not."""
+
+import pytest
+
+
+def dump_of(lab, scenario, **variables):
+    dump = lab.watched("unmarked", scenario, CUHANG_TIMEOUT=1, **variables).reported_dump()
+    assert dump["counts"]["unmarked_operations"] > 0
+    return dump
+
+
+@pytest.mark.parametrize("scenario", ["unawaited", "ended_thread"])
+def test_stuck_kernel_on_a_per_thread_stream_is_named(lab, scenario):
+    verdict = dump_of(lab, scenario)["verdict"]
+    assert (verdict["kind"], verdict["culprit"]) == ("kernel_stuck", "stuck")
+
+
+@pytest.mark.parametrize("scenario", ["two_threads", "late_marker"])
+def test_kernels_that_nothing_tells_apart_are_both_named(lab, scenario):
+    verdict = dump_of(lab, scenario)["verdict"]
+    assert (verdict["kind"], verdict["culprit"]) == ("kernel_stuck", "quick or stuck")
+
+
+def test_poll_is_reported_while_other_threads_go_on(lab):
+    verdict = dump_of(lab, "polled_beside_other_work")["verdict"]
+    assert [(waiter["call"], waiter["polls"]) for waiter in verdict["waiters"]] == [("cuStreamQuery", True)]
+    assert "stuck" in verdict["summary"]
+
+
+def test_finished_work_does_not_explain_a_stuck_call(lab):
+    dump = dump_of(lab, "finished_before_a_stuck_call", FAKE_CUDA_BLOCK="cuMemHostAlloc")
+    dump.assert_blames("driver_call_stuck", "cuMemHostAlloc")
+
+
+def test_long_queue_of_an_ended_thread_is_no_stall(lab):
+    lab.watched("unmarked", "long_queue_of_an_ended_thread", CUHANG_TIMEOUT=1).assert_undisturbed("done\n")

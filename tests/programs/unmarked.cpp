@@ -1,0 +1,96 @@
+// Work that is queued while another thread unloads a module, which keeps markers from following it.
+#include <atomic>
+
+#include "device_waits.hpp"
+
+namespace {
+
+CUfunction quick, slice, stuck;
+
+// The unload waits only for the work that it found, and holds no lock.
+void without_markers(const std::function<void()>& queue) {
+  static int released = 0;
+  const Deferred unload = unload_module();
+  launch(load_kernel("spin", "keeps_the_unload_waiting"), make_stream(), &released);
+  std::atomic<bool> unloading = false;
+  std::thread unloader = in_thread([&] {
+    unloading = true;
+    check(unload());
+  });
+  while (!unloading) sleep_ms(1);
+  sleep_ms(200);
+  queue();
+  release(released);
+  unloader.join();
+}
+
+void from_a_thread_that_ends(CUfunction kernel, int count = 1) {
+  in_thread([=] {
+    for (int i = 0; i < count; ++i) launch(kernel, CU_STREAM_PER_THREAD, nullptr, 100);
+  }).join();
+}
+
+void unawaited() {
+  without_markers([] { launch(stuck, CU_STREAM_PER_THREAD); });
+  for (;;) pause();
+}
+
+void ended_thread() {
+  without_markers([] { from_a_thread_that_ends(stuck); });
+}
+
+void two_threads() {
+  without_markers([] {
+    from_a_thread_that_ends(quick);
+    from_a_thread_that_ends(stuck);
+  });
+}
+
+void late_marker() {
+  CUstream follower = stream_of_kind("blocking");
+  without_markers([&] {
+    launch(quick, follower);
+    launch(stuck, CU_STREAM_LEGACY);
+  });
+  launch(quick, follower);
+  check(cuStreamSynchronize(follower));
+}
+
+void polled_beside_other_work() {
+  without_markers([] {
+    launch(stuck, CU_STREAM_PER_THREAD);
+    in_thread([] {
+      for (;; sleep_ms(5)) launch(quick, CU_STREAM_PER_THREAD);
+    }).detach();
+  });
+  while (cuStreamQuery(CU_STREAM_PER_THREAD) == CUDA_ERROR_NOT_READY) sleep_ms(5);
+}
+
+void finished_before_a_stuck_call() {
+  without_markers([] { launch(quick, CU_STREAM_PER_THREAD); });
+  void* pinned = nullptr;
+  check(cuMemHostAlloc(&pinned, 8, 0));
+}
+
+void long_queue_of_an_ended_thread() {
+  without_markers([] { from_a_thread_that_ends(slice, 32); });
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  expect(argc == 2);
+  use_device();
+  quick = load_kernel("add", "quick");
+  slice = load_kernel("sleep", "slice");
+  stuck = load_kernel("spin", "stuck");
+  choose<Scenario>(argv[1], {{"unawaited", unawaited},
+                             {"ended_thread", ended_thread},
+                             {"two_threads", two_threads},
+                             {"late_marker", late_marker},
+                             {"polled_beside_other_work", polled_beside_other_work},
+                             {"finished_before_a_stuck_call", finished_before_a_stuck_call},
+                             {"long_queue_of_an_ended_thread", long_queue_of_an_ended_thread}})();
+  check(cuCtxSynchronize());
+  say("done");
+}
