@@ -128,6 +128,9 @@ int note_graph_edit(int result) {
   return result;
 }
 
+// The node's new kernel may have to be loaded.
+int edit_graph_node(Call& call, const Real& real) { return note_graph_edit(lock_device(call, real)); }
+
 int update_child_graph(Call& call, const Real& real, void* executable, void* node, void* child) {
   const int result = lock_device(call, real);
   GraphNodes nodes;

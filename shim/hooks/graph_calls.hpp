@@ -16,6 +16,7 @@ int update_kernel_node(Call& call, const Real& real, void* executable, void* nod
 int update_graph_node(Call& call, const Real& real, void* executable, void* node, void* parameters);
 int enable_graph_node(Call& call, const Real& real, void* executable, void* node, unsigned enabled);
 int note_graph_edit(int result);
+int edit_graph_node(Call& call, const Real& real);
 int launch_graph(Call& call, const Real& real, void* executable, StreamName name);
 
 }  // namespace cuhang::hooks

@@ -22,6 +22,8 @@ inline constexpr std::string_view directory = "/dev/shm";
 inline constexpr std::string_view name_prefix = "cuhang-";  // Then the pid, a dash and a unique suffix.
 inline constexpr std::uint64_t magic = 0x31'67'6e'61'68'75'63;
 inline constexpr int collector_descriptor = 3;  // Where the shim hands the record to its collector.
+// Beside the library, where the executable that it carries may not run.
+inline constexpr std::array<std::string_view, 3> collector_places = {"/cuhang", "/../bin/cuhang", "/../../bin/cuhang"};
 
 inline constexpr std::size_t max_gpus = 32;
 inline constexpr std::size_t max_threads = 320;

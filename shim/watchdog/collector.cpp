@@ -138,8 +138,8 @@ int Collector::execute(void* self) {
   record::store(static_cast<Collector*>(self)->process_, static_cast<pid_t>(syscall(SYS_getpid)));
   execute_embedded();
   const std::string_view folder = static_cast<Collector*>(self)->folder_.data();
-  std::array<char, sizeof folder_ + sizeof "/../../bin/cuhang"> path;
-  for (const std::string_view name : {"/cuhang", "/../bin/cuhang", "/../../bin/cuhang"}) {
+  std::array<char, sizeof folder_ + record::collector_places.back().size() + 1> path;
+  for (const std::string_view name : record::collector_places) {
     *std::ranges::copy(name, std::ranges::copy(folder, path.begin()).out).out = '\0';
     if (!folder.empty()) syscall(SYS_execve, path.data(), arguments.data(), no_environment.data());
   }

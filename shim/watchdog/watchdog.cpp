@@ -6,7 +6,6 @@
 #include "record/pace.hpp"
 #include "recorder/log.hpp"
 #include "watchdog/attendant.hpp"
-#include "watchdog/invariants.hpp"
 #include "watchdog/suspicion.hpp"
 #include "watchdog/threads.hpp"
 #include "watchdog/tracer.hpp"
@@ -56,14 +55,13 @@ void Watchdog::finish() {
 }
 
 void Watchdog::run() {
-  const Invariants invariants(recorder_.record);
   Attendant attendant(recorder_.record.attendance);
   for (std::uint32_t heard = 0;;) {
     heard = header_.requests.doorbell.wait(heard, record::tick(recorder_.record.settings.timeout));
-    invariants.restore(recorder_.record);
+    invariants_.restore(recorder_.record);
     const Nanoseconds now = record::now();
     beat(now);
-    if ((invariants.may_be_ended() && load(header_.requests.end_process) == 1) ||
+    if ((invariants_.may_be_ended() && load(header_.requests.end_process) == 1) ||
         has_outlasted_collector(recorder_.record, now)) {
       file_.remove();
       syscall(SYS_exit_group, ended_by_stall);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "watchdog/collector.hpp"
+#include "watchdog/invariants.hpp"
 #include "watchdog/prober.hpp"
 
 namespace cuhang::watchdog {
@@ -30,7 +31,8 @@ class Watchdog {
   recorder::Recorder& recorder_;
   const recorder::RecordFile& file_;
   record::Header& header_;
-  std::atomic<bool> parting_word_{false};  // The process is leaving a long kernel behind.
+  const Invariants invariants_{recorder_.record};  // Taken before the program goes on: the thread may start late.
+  std::atomic<bool> parting_word_{false};          // The process is leaving a long kernel behind.
   pid_t tracer_ = 0;
   unsigned failures_ = 0;
   record::Nanoseconds retry_at_ = 0;

@@ -7,7 +7,8 @@ from test_fake_driver import EXCLUSIVE_WAITS
 
 RACES = [
     *(f"exclusive non_blocking {call}" for call in EXCLUSIVE_WAITS),
-    *(f"exclusive non_blocking {call}" for call in ("growing_launch", "growing_instantiation", "captured_Kernel")),
+    *(f"exclusive non_blocking {call}" for call in ("growing_launch", "growing_instantiation")),
+    *(f"exclusive non_blocking {call}" for call in ("captured_Kernel", "edited_Kernel")),
     "exclusive legacy cuMemFree",
     "copy legacy same",
     "copy non_blocking same",

@@ -80,7 +80,10 @@ CUresult cuGraphKernelNodeGetParams_v2(CUgraphNode node, CUDA_KERNEL_NODE_PARAMS
 }
 
 CUresult cuGraphKernelNodeSetParams_v2(CUgraphNode node, const CUDA_KERNEL_NODE_PARAMS* kernel) {
-  return serve([&] { *node = {work_of(*kernel), CU_GRAPH_NODE_TYPE_KERNEL, *kernel}; });
+  return serve([&] {
+    load_for_graph(kernel->func, current_context());
+    *node = {work_of(*kernel), CU_GRAPH_NODE_TYPE_KERNEL, *kernel};
+  });
 }
 
 CUresult cuGraphChildGraphNodeGetGraph(CUgraphNode node, CUgraph* graph) {

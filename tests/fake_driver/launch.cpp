@@ -55,7 +55,7 @@ void launch(const CUlaunchConfig& config, CUfunction function, void** parameters
   if (started != nullptr) require_same_context(started, *queue);
 
   if (!queue->capture) grow_stacks_for(function, *queue->context);
-  if (queue->capture && function->context == nullptr && !function->on_gpu) wait_exclusively(*queue->context);
+  if (queue->capture) load_for_graph(function, *queue->context);
   Operation operation{.work = kernel_work(function->kernel.behaviour, parameters, *queue->context), .is_kernel = true};
   if (!std::exchange(function->on_gpu, true) && loads_lazily()) operation.after = running_kernels(*queue->context);
   const Position position = submit(StreamLock(queue), std::move(operation));

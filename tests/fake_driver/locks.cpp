@@ -43,6 +43,10 @@ void wait_exclusively(Context& context) {
   wait_for(unfinished_in(context));
 }
 
+void load_for_graph(CUfunction function, Context& context) {
+  if (function->context == nullptr && !function->on_gpu) wait_exclusively(context);
+}
+
 void grow_stacks_for(CUfunction function, Context& context) {
   if (function->kernel.behaviour == Behaviour::heavy && std::exchange(context.stacks_shrunk, false))
     wait_exclusively(context);

@@ -41,4 +41,7 @@ void wait_exclusively(Context& context);
 // Waits so if the kernel is heavy and a limit has shrunk the threads' stacks.
 void grow_stacks_for(CUfunction function, Context& context);
 
+// A library's kernel is loaded when a graph's node first names it.
+void load_for_graph(CUfunction function, Context& context);
+
 }  // namespace cuhang::fake

@@ -95,6 +95,20 @@ inline Deferred load_in_capture() {
   return [kernel] { return cuGraphDestroy(capture_of(reinterpret_cast<CUfunction>(kernel), stream)); };
 }
 
+inline Deferred load_in_edit() {
+  static CUfunction loaded = load_kernel("add", "loaded");
+  static CUgraph graph = capture_of(loaded, make_stream());
+  CUgraphNode node = nullptr;
+  size_t count = 1;
+  CUkernel kernel = nullptr;
+  CUDA_KERNEL_NODE_PARAMS parameters{};
+  check(cuGraphGetNodes(graph, &node, &count));
+  check(cuLibraryGetKernel(&kernel, make_library(), "extra"));
+  parameters.func = reinterpret_cast<CUfunction>(kernel);
+  sleep_ms(1);  // The load above has kept markers away, and the edit is to meet one.
+  return [node, parameters] { return cuGraphKernelNodeSetParams(node, &parameters); };
+}
+
 inline Deferred prepare_exclusive_wait(std::string_view name) {
   return choose<Deferred (*)()>(name, {{"cuMemFree", free_memory},
                                        {"cuMemFreeHost", free_host},
@@ -106,5 +120,6 @@ inline Deferred prepare_exclusive_wait(std::string_view name) {
                                        {"growing_launch", grow_in_launch},
                                        {"growing_instantiation", grow_in_instantiation},
                                        {"captured_Kernel", load_in_capture},
+                                       {"edited_Kernel", load_in_edit},
                                        {"cuKernelGetFunction", get_function}})();
 }

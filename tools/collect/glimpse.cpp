@@ -84,7 +84,7 @@ void take_glimpses(std::span<const Worker> workers, double at, const Naming& nam
     if (tid == 0) continue;
     const bool is_program = worker.compilation->compiler == dump::Compiler::program;
     worker.compilation->glimpses.push_back(
-        {at, is_program ? usage->cpu_seconds : native::thread_seconds(tid), usage->resident_bytes});
+        {at, is_program ? usage->cpu_seconds : native::standing_of(tid).cpu_seconds, usage->resident_bytes});
   }
   if (!workers.empty()) sample(workers, sampled);
   for (std::size_t i = 0; i < workers.size(); ++i) {

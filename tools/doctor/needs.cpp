@@ -99,8 +99,8 @@ Check check_record() {
 Check check_collector(const fs::path& library) {
   std::signal(SIGXFSZ, SIG_IGN);
   if (runs_from_memory()) return {"", Outcome::ok, "starts from memory"};
-  for (const char* place : {"cuhang", "../bin/cuhang", "../../bin/cuhang"}) {
-    const fs::path path = (library.parent_path() / place).lexically_normal();
+  for (const std::string_view place : record::collector_places) {
+    const fs::path path = library.parent_path().concat(place).lexically_normal();
     if (access(path.c_str(), X_OK) == 0)
       return {"", Outcome::ok, "cannot start from memory, so it is " + path.string()};
   }

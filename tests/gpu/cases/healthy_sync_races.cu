@@ -207,6 +207,28 @@ void load_by_node() {
   });
 }
 
+void load_by_edit() {
+  with_new_kernel([](CUkernel kernel, void** arguments) {
+    cudaFunction_t loaded;
+    require(cudaGetFuncBySymbol(&loaded, reinterpret_cast<void*>(count)));
+    const CUDA_KERNEL_NODE_PARAMS first{loaded, 1, 1, 1, 1, 1, 1, 0, arguments};
+    const CUDA_KERNEL_NODE_PARAMS second{nullptr, 1, 1, 1, 1, 1, 1, 0, arguments, nullptr, kernel};
+    CUgraph graph;
+    CUgraphNode node;
+    require(cuGraphCreate(&graph, 0));
+    require(cuGraphAddKernelNode(&node, graph, nullptr, 0, &first));
+    require(cuGraphKernelNodeSetParams(node, &second));
+    require(cuGraphDestroy(graph));
+  });
+}
+
+// The driver may refuse a library's kernel here.
+void load_by_setting() {
+  with_new_kernel([](CUkernel kernel, void**) {
+    cuFuncSetCacheConfig(reinterpret_cast<CUfunction>(kernel), CU_FUNC_CACHE_PREFER_L1);
+  });
+}
+
 void modules() {
   CUmodule module;
   CUfunction function;
@@ -306,6 +328,8 @@ int main() {
                       STEP(load_by_question),
                       STEP(load_by_capture),
                       STEP(load_by_node),
+                      STEP(load_by_edit),
+                      STEP(load_by_setting),
                       STEP(graphs),
                       STEP(streams_and_events),
                       STEP(contexts),

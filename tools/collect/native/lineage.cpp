@@ -50,6 +50,4 @@ double age_of(pid_t pid) {
   return started == 0 ? 0 : uptime - started;
 }
 
-double thread_seconds(pid_t tid) { return standing_of(tid).cpu_seconds; }
-
 }  // namespace cuhang::collect::native

@@ -30,7 +30,4 @@ std::string environment_of(pid_t pid);
 // In seconds; zero if it has gone.
 double age_of(pid_t pid);
 
-// The processor time of one thread, in seconds.
-double thread_seconds(pid_t tid);
-
 }  // namespace cuhang::collect::native
