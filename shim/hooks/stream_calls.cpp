@@ -38,15 +38,6 @@ int settle(Stream* stream, record::Position position, int result) {
   return result;
 }
 
-// For the last time, since the stream is about to lose its handle.
-void settle_tail(recorder::Thread& thread, Stream& stream) {
-  recorder::close_tail(thread, stream);
-  if (!stream.has_open_tail() || stream.may_be_full() || !thread.gates.enter(gate::handles)) return;
-  const record::Position end = end_of(&stream);
-  settle(&stream, end, gpu::query_stream(stream.handle));
-  thread.gates.release(gate::handles);
-}
-
 void close_capture(recorder::Recorder& recorder, Stream& stream, void* graph = nullptr) {
   if (stream.capture != nullptr) recorder.graphs.end_capture(*stream.capture, graph);
   if (stream.capture != nullptr) recorder::close_capture(*std::exchange(stream.capture, nullptr));
@@ -68,7 +59,7 @@ int create_stream(Call& call, const Real& real, void* out) {
 int destroy_stream(Call& call, const Real& real, StreamName name) {
   if (Stream* stream = call.recorder().streams.known_stream(name.handle())) {
     stream->learn_of_drain(recorder::Locked(stream->lock));
-    if (running_stream(call, name) != nullptr) settle_tail(call.thread(), *stream);
+    if (running_stream(call, name) != nullptr) recorder::close_last_tail(call.thread(), *stream);
     call.thread().gates.close(gate::handles);
     close_capture(call.recorder(), *stream);
     call.recorder().streams.destroy(*stream);

@@ -98,6 +98,11 @@ void close_tail(Thread& thread, Stream& stream) {
   thread.leave_gates();
 }
 
+void close_last_tail(Thread& thread, Stream& stream) {
+  if (stream.has_open_tail() && thread.gates.enter(gate::queries)) queue_closing_marker(thread.recorder, stream);
+  thread.gates.release(gate::queries);
+}
+
 [[gnu::noinline]] void end_run(Thread& thread, Context& context) {
   Stream* last = context.last_used.load(std::memory_order_acquire);
   if (last == nullptr || !last->has_open_tail() || record::peek(last->kind) == StreamKind::per_thread) return;

@@ -71,6 +71,9 @@ class Submission {
 // Gives the stream's last operation an end marker, if it has none and one can be queued.
 void close_tail(Thread& thread, Stream& stream);
 
+// The same for a stream that is about to be destroyed. That call waits for every lock that a marker could wait for.
+void close_last_tail(Thread& thread, Stream& stream);
+
 // The same for the stream that the context last used, which another thread may own.
 void end_run(Thread& thread, Context& context);
 

@@ -26,8 +26,6 @@ constexpr unsigned lane = 0;
 // When the GPU keeps up, the answer lies among the newest few, and the launching thread is not kept from its list.
 constexpr std::size_t first_glance = 16;
 
-constexpr std::uint64_t short_tail = 512;
-
 bool has_handle(const Stream& stream) { return !stream.destroyed && stream.kind != record::StreamKind::per_thread; }
 
 int ask(const recorder::Context& context, gpu::Handle stream) {
@@ -35,10 +33,10 @@ int ask(const recorder::Context& context, gpu::Handle stream) {
   return gpu::query_stream(stream);
 }
 
-// The legacy stream is idle only when all its followers are.
+// The legacy stream is idle only when all its followers are. One that has work of its own may be full.
 int ask_legacy(const recorder::Context& context) {
   const Stream* legacy = context.legacy;
-  if (legacy != nullptr && legacy->queued() - legacy->finished() > short_tail) return gpu::not_yet;
+  if (legacy != nullptr && legacy->finished() < legacy->queued()) return gpu::not_yet;
   return ask(context, reinterpret_cast<gpu::Handle>(gpu::legacy_stream));
 }
 
@@ -183,8 +181,7 @@ void Prober::ask_stream(Stream& stream, std::uint64_t queued, Finding& finding) 
   bool by_proxy = false;
   if (const Locked locked(stream.lock); stream.context != nullptr && stream.queued() == queued) {
     by_proxy = !has_handle(stream);
-    if (by_proxy ? record::follows_legacy(stream.kind) : queued - finding.finished <= short_tail)
-      context = stream.context;
+    if (by_proxy ? record::follows_legacy(stream.kind) : queued - finding.finished <= 512) context = stream.context;
   }
   if (context != nullptr) {
     const int answer = by_proxy ? ask_legacy(*context) : ask(*context, stream.handle);

@@ -33,7 +33,7 @@ EXCLUSIVE_WAITS = [
 ]
 
 # What each waiting call, on each kind of stream, holds up.
-BY_SHARED_LOCK = {"create_event", "legacy_stream", "same_stream"}
+BY_SHARED_LOCK = {"create_event", "destroy_stream", "legacy_stream", "same_stream"}
 BY_EXCLUSIVE_LOCK = BY_SHARED_LOCK | {"other_stream"}
 HELD_UP = {
     **{f"{call} non_blocking": BY_EXCLUSIVE_LOCK for call in EXCLUSIVE_WAITS},

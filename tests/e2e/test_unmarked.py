@@ -9,8 +9,8 @@ def dump_of(lab, scenario, **variables):
     return dump
 
 
-@pytest.mark.parametrize("scenario", ["unawaited", "ended_thread"])
-def test_stuck_kernel_on_a_per_thread_stream_is_named(lab, scenario):
+@pytest.mark.parametrize("scenario", ["unawaited", "destroyed_and_unawaited", "ended_thread"])
+def test_stuck_kernel_on_a_stream_that_cannot_be_asked_is_named(lab, scenario):
     verdict = dump_of(lab, scenario)["verdict"]
     assert (verdict["kind"], verdict["culprit"]) == ("kernel_stuck", "stuck")
 

@@ -8,6 +8,7 @@
 #include "capture.hpp"
 #include "context.hpp"
 #include "driver.hpp"
+#include "locks.hpp"
 #include "pool.hpp"
 
 namespace cuhang::fake {
@@ -69,6 +70,7 @@ CUresult cuStreamDestroy_v2(CUstream stream) {
     require(stream != nullptr && stream != CU_STREAM_LEGACY && stream != CU_STREAM_PER_THREAD,
             CUDA_ERROR_INVALID_HANDLE);
     forbid_capturing(*queue_of(stream));
+    const ContextLock lock(*stream->queue->context);
     Pool<CUstream_st>::give_back(stream);
   });
 }

@@ -87,6 +87,7 @@ std::vector<std::pair<const char*, Deferred>> other_calls() {
   CUevent event = make_event();
   return {
       {"create_event", [made = CUevent()]() mutable { return cuEventCreate(&made, 0); }},
+      {"destroy_stream", [doomed = make_stream()] { return cuStreamDestroy(doomed); }},
       {"legacy_stream", [event] { return cuEventRecord(event, CU_STREAM_LEGACY); }},
       {"other_stream", [other = make_stream()] { return try_launch(add, other); }},
       {"same_stream", [event] { return cuEventRecord(event, busy); }},

@@ -35,6 +35,15 @@ void unawaited() {
   for (;;) pause();
 }
 
+void destroyed_and_unawaited() {
+  CUstream stream = make_stream();
+  without_markers([&] {
+    launch(stuck, stream);
+    check(cuStreamDestroy(stream));
+  });
+  for (;;) pause();
+}
+
 void ended_thread() {
   without_markers([] { from_a_thread_that_ends(stuck); });
 }
@@ -85,6 +94,7 @@ int main(int argc, char** argv) {
   slice = load_kernel("sleep", "slice");
   stuck = load_kernel("spin", "stuck");
   choose<Scenario>(argv[1], {{"unawaited", unawaited},
+                             {"destroyed_and_unawaited", destroyed_and_unawaited},
                              {"ended_thread", ended_thread},
                              {"two_threads", two_threads},
                              {"late_marker", late_marker},
