@@ -91,7 +91,7 @@ struct alignas(64) Stream {
   [[nodiscard]] bool has_open_tail() const { return marked() < queued(); }
 
   // The legacy stream, if this one follows it and it has been used.
-  [[nodiscard]] const Stream* leader() const {
+  [[nodiscard]] Stream* leader() const {
     return record::follows_legacy(kind) ? context->legacy.load(std::memory_order_acquire) : nullptr;
   }
 

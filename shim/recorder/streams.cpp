@@ -142,11 +142,11 @@ void Streams::destroy_default_streams(std::int32_t thread) {
   }
 }
 
-// Perhaps nothing will ever tell that an unmarked tail has finished, so it is kept only as long as a stall may take
-// to be reported, and as that lasts.
+// The unmarked tail of a thread that has ended is seen to finish only when the legacy stream is idle. That may be
+// never, so it is kept only as long as a stall may take to be reported, and as that lasts.
 bool Streams::may_explain_a_wait(const Stream& stream) const {
   constexpr int timeouts = 10;
-  return !running_low() && !pool_.low() &&
+  return stream.kind == StreamKind::per_thread && !running_low() && !pool_.low() &&
          (record::load(record_.header.requests.followed_at) != 0 ||
           (record::roughly_now() - record::load(stream.shared->head_at)) / timeouts < record_.settings.timeout);
 }

@@ -136,12 +136,13 @@ Submission::Submission(Thread& thread, Stream& stream, record::Call& call, Manne
     store(stream.submitting, stream.submitting + 1);
     if (may_wait()) store(stream.waiters, stream.waiters + 1);
   }
+  thread.reserved = {&stream, node_, may_wait()};
   call.waits_for = stream.position(before_);
   if (starts_) [[likely]]
     return;
   thread.leave_gates();
   if (record::load(stream.closing)) wait_for_closing(stream);
-  if (may_wait()) thread.reserved = {&stream, node_}, keep_markers_out(alone);
+  if (may_wait()) keep_markers_out(alone);
   // Only a start marker shows that a first launch has not begun, as happens when loading it waits for another kernel.
   if (manner_ == Manner::may_load && node_ != nullptr && stream.context->start_markers &&
       marker_of(*node_) != nullptr) {
@@ -198,7 +199,7 @@ gpu::Handle Submission::marker_of(const Node& node) const {
 
 record::Position Submission::commit(record::Action action, const Details& details) {
   Recorder& recorder = thread_.recorder;
-  if (may_wait()) thread_.reserved = {};
+  thread_.reserved.stream = nullptr;
   thread_.leave_gates();
   bool needs_end = false;
   record::Stream& shared = *stream_.shared;
@@ -292,10 +293,8 @@ void Submission::mark_end(std::uint64_t sequence) {
 }
 
 void Submission::abandon() {
-  thread_.reserved = {};
   thread_.leave_gates();
-  if (node_ != nullptr) thread_.recorder.pool.give(*node_);
-  stream_.withdraw(Locked(stream_.lock), may_wait());
+  thread_.withdraw_reservation();
 }
 
 }  // namespace cuhang::recorder

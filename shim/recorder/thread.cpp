@@ -69,12 +69,12 @@ void Thread::end_call(record::Call& call, int result, bool is_query) {
 }
 
 void Thread::withdraw_reservation() {
-  const auto [stream, node] = std::exchange(reserved, {});
+  const auto [stream, node, waits] = std::exchange(reserved, {});
   if (stream == nullptr) return;
   if (node != nullptr) recorder.pool.give(*node);
   const Locked locked(stream->lock);
-  if (stream->waiters == 0) return;  // Its slot has gone to another stream.
-  stream->withdraw(locked, true);
+  if (stream->submitting == 0) return;  // Its slot has gone to another stream.
+  stream->withdraw(locked, waits);
 }
 
 [[gnu::noinline]] void Thread::abandon_call() {

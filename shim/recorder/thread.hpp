@@ -80,11 +80,13 @@ class Thread {
   const std::int32_t id;
   GateUser gates;
   record::Capture* capture = nullptr;  // The last one that it began, which may have ended.
-  // What it has reserved for a call that may wait, and from which cancellation or longjmp may take it away.
+  // What it has reserved for a call, from which cancellation or longjmp may take it away.
   struct Reservation {
     Stream* stream = nullptr;
     Node* node = nullptr;
+    bool waits = false;
   } reserved;
+  void withdraw_reservation();
   bool failure_noted = false;  // By a call inside the present one.
 
  private:
@@ -99,7 +101,6 @@ class Thread {
   bool wait_at_gates(const Stream& stream);
   record::Thread* claim_slot();
   void abandon_call();
-  void withdraw_reservation();
 
   const void* frame_ = nullptr;
   unsigned layer_ = 0;

@@ -126,6 +126,7 @@ void Prober::look_at(Stream& stream, record::Nanoseconds now) {
     stream.shared->checked_by_proxy = finding.by_proxy;
     store(stream.shared->error, finding.error);
   }
+  infer_legacy_progress(stream, finding.started);
   if (finding.error != 0 || memories_[stream.slot].head == stream.finished() + 1) recorder_.graphs.publish(stream);
   if (record::is_fault(finding.error)) {
     recorder_.failures.add({.invocation = {.began_at = now},
@@ -183,25 +184,41 @@ void Prober::ask_stream(Stream& stream, std::uint64_t queued, Finding& finding) 
     by_proxy = !has_handle(stream);
     if (by_proxy ? record::follows_legacy(stream.kind) : queued - finding.finished <= 512) context = stream.context;
   }
-  if (context != nullptr) {
-    const int answer = by_proxy ? ask_legacy(*context) : ask(*context, stream.handle);
-    if (answer == gpu::passed) finding.finished = queued;
-    finding.by_proxy = by_proxy && answer == gpu::not_yet && only_unmarked_work_is_left(*context);
-    finding.waiting = answer == gpu::not_yet && by_proxy == finding.by_proxy;
-    finding.error = answer == gpu::not_yet ? 0 : answer;
-  }
+  const int answer = context == nullptr ? gpu::not_yet : by_proxy ? ask_legacy(*context) : ask(*context, stream.handle);
   recorder_.gates.leave(gate::handles, lane);
+  if (answer == gpu::passed) finding.finished = queued;
+  if (answer != gpu::not_yet) finding.error = answer;
+  if (answer != gpu::not_yet || context == nullptr || (by_proxy && !only_unmarked_work_is_left(*context))) return;
+  finding.waiting = true;
+  finding.by_proxy = by_proxy;
   // A copy that waits for its stream is in the driver's queue long before it is in the list.
-  if (const Locked locked(stream.lock); finding.waiting && stream.context != nullptr && stream.begun != queued)
+  if (const Locked locked(stream.lock); stream.context != nullptr && stream.begun != queued)
     stream.note_racing_in_tail(locked, recorder_.pool);
+}
+
+// The legacy stream itself gives no useful answer about its tail while any follower has work.
+void Prober::infer_legacy_progress(Stream& follower, std::uint64_t started) {
+  Stream* legacy = nullptr;
+  std::uint64_t through = 0;
+  if (const Locked locked(follower.lock); follower.context != nullptr) {
+    legacy = follower.leader();
+    if (legacy == nullptr || !legacy->has_open_tail()) return;
+    const std::uint64_t passed = follower.finished() + (started == follower.finished() + 1 ? 1 : 0);
+    for (const auto* node = follower.oldest; node != nullptr && node->sequence <= passed; node = node->newer) {
+      const record::Operation& operation = recorder_.pool.operation_of(*node);
+      if (operation.position.stream != 0) through = operation.legacy_sequence;
+    }
+  }
+  if (legacy != nullptr) legacy->advance(Locked(legacy->lock), through, record::now());
 }
 
 // Whether only streams that cannot be asked can be keeping the legacy stream busy.
 bool Prober::only_unmarked_work_is_left(const recorder::Context& context) {
+  if (load(recorder_.record.header.counts.unlisted_stream_calls) != 0) return false;
   return std::ranges::all_of(recorder_.streams.all(), [&](Stream& other) {
     const Locked locked(other.lock);
     if (other.context != &context || other.kind == record::StreamKind::non_blocking) return true;
-    return memories_[other.slot].queued == other.queued() &&
+    return memories_[other.slot].queued == other.begun &&
            other.finished() >= (has_handle(other) ? other.queued() : other.covered);
   });
 }

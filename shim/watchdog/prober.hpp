@@ -53,6 +53,7 @@ class Prober {
   std::span<Sighting> sight(recorder::Stream& stream, std::size_t most);
   void ask_markers(const recorder::Context& context, std::span<const Sighting> sightings, Finding& finding);
   void ask_stream(recorder::Stream& stream, std::uint64_t queued, Finding& finding);
+  void infer_legacy_progress(recorder::Stream& follower, std::uint64_t started);
   bool only_unmarked_work_is_left(const recorder::Context& context);
   void time_head(recorder::Stream& stream, std::span<const Sighting> sightings, record::Nanoseconds now);
   void trim(recorder::Stream& stream, bool quiet);

@@ -1,6 +1,5 @@
 """Drives one headless Chromium through its DevTools pipe."""
 
-import base64
 import json
 import os
 import select
@@ -100,9 +99,3 @@ class Chromium:
         for key in keys:
             for kind in ("keyDown", "keyUp"):
                 self.call("Input.dispatchKeyEvent", type=kind, key=key, windowsVirtualKeyCode=KEY_CODES[key])
-
-    def screenshot(self, path: Path, height: int) -> None:
-        clip = {"x": 0, "y": 0, "width": self.evaluate("innerWidth"), "height": height, "scale": 1}
-        path.write_bytes(
-            base64.b64decode(self.call("Page.captureScreenshot", clip=clip, captureBeyondViewport=True)["data"])
-        )

@@ -117,12 +117,12 @@ def state_of(pid: int) -> str:
         return "Z"
 
 
-def wait_until(condition: Callable[[], bool], what: str) -> None:
+def wait_until(condition: Callable[[], bool], what: str, step: float = 0.02) -> None:
     """Unlike Job.until, it goes on after the job has ended."""
     deadline = time.monotonic() + PATIENCE
     while not condition():
         assert time.monotonic() < deadline, f"no {what}"
-        time.sleep(0.02)
+        time.sleep(step)
 
 
 def await_end(*pids: int) -> None:

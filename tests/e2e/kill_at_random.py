@@ -16,11 +16,11 @@ import sys
 import tempfile
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
 from dumps import ROOT, Dump
-from jobs import PATIENCE
+from jobs import wait_until
 
 SHARED_MEMORY = Path("/dev/shm")
 
@@ -37,14 +37,6 @@ def has_members(group: int) -> bool:
     return False
 
 
-def await_condition(condition: Callable[[], bool], what: str, step: float) -> None:
-    deadline = time.monotonic() + PATIENCE
-    while not condition():
-        if time.monotonic() > deadline:
-            sys.exit(f"no {what} after {PATIENCE} s")
-        time.sleep(step)
-
-
 def run_and_kill(build: Path, folder: Path, chance: random.Random) -> int:
     variables = {
         "LD_PRELOAD": str(build / "libcuhang.so"),
@@ -56,11 +48,11 @@ def run_and_kill(build: Path, folder: Path, chance: random.Random) -> int:
     program = subprocess.Popen([build / "tests/programs/hardship", "fitful"], env=variables, start_new_session=True)
     moment = chance.choice(["starting", "running", "running", "saving"])
     if moment == "saving":
-        await_condition(lambda: any(folder.glob("dumps/*")), "dump folder", 0.0005)
+        wait_until(lambda: any(folder.glob("dumps/*")), "dump folder", 0.0005)
     time.sleep(chance.uniform(0, {"starting": 0.02, "running": 0.6, "saving": 0.004}[moment]))
     chance.choice([os.kill, os.killpg])(program.pid, signal.SIGKILL)
     program.wait()
-    await_condition(lambda: not has_members(program.pid), "end of the collector", 0.02)
+    wait_until(lambda: not has_members(program.pid), "end of the collector")
     return program.pid
 
 

@@ -30,6 +30,12 @@ def test_stuck_thread_that(lab, circumstance):
     job.assert_says("culprit", f"hardship.cpp:{WAIT}")
 
 
+def test_stuck_thread_in_a_librarys_constructor(lab):
+    job = lab.watched("hardship", "dlopen_lock", STUCK_LIBRARY=lab.programs / "libstuck_constructor.so")
+    job.reported_dump().assert_blames("kernel_stuck", "culprit")
+    job.assert_says(f"stuck_constructor.cpp:{line_of('stuck_constructor.cpp', 'cuCtxSynchronize')}")
+
+
 def test_stuck_thread_that_holds_the_gil(lab):
     dump = lab.watched(Path(sys.executable), ROOT / "tests/programs/ctypes_launch.py", "PyDLL").reported_dump()
     dump.assert_blames("kernel_stuck", "attend")

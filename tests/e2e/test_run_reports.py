@@ -70,6 +70,7 @@ def test_interrupt_before_the_first_cuda_call(lab):
 
 def test_interrupt_reports_a_descendant_once(lab):
     job = start(lab, "sh", "-c", '"$0"; exit', lab.programs / "stuck_kernel")
+    job.until(job.records, "record")
     time.sleep(1.6)  # A shorter wait is never a stall.
     job.process.send_signal(signal.SIGINT)
     assert job.status() == -signal.SIGINT
@@ -83,6 +84,7 @@ def test_interrupt_reports_a_descendant_once(lab):
 def test_interrupt_of_a_busy_program_is_silent(lab):
     job = start(lab, *STALLS, "moving", "cuda")
     job.await_line("ready")
+    time.sleep(1.5)  # Until then a stuck program is let go in silence too.
     job.process.send_signal(signal.SIGINT)
     assert job.status() == -signal.SIGINT
     assert "cuhang: " not in job.stderr

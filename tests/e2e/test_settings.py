@@ -22,9 +22,30 @@ def test_ignored_kernel_is_no_stall(lab, patterns):
     assert_quiet_for_several_timeouts(lab.watched("unawaited_kernel", CUHANG_IGNORE_KERNELS=patterns))
 
 
+@pytest.mark.parametrize("text", ['"a","b<1, 2>"', "'a' 'b<1, 2>'", '["a", "b<1, 2>"]', 'a, "b<1, 2>"', "a,b<1, 2>"])
+def test_patterns_may_be_quoted(lab, text):
+    dump = lab.watched("unawaited_kernel", CUHANG_IGNORE_KERNELS=text).reported_dump()
+    assert dump["settings"]["ignore_kernels"] == ["a", "b<1, 2>"]
+
+
+@pytest.mark.parametrize("quote", ["", '"'])
+def test_hook_whose_path_has_a_blank(lab, quote):
+    hook = lab.folder / "my hook"
+    hook.write_text('#!/bin/sh\necho "called for $1"\n')
+    hook.chmod(0o700)
+    job = lab.watched("stuck_kernel", CUHANG_ON_DUMP=f"{quote}{hook}{quote}")
+    job.until(lambda: f"called for {job.reported_dump().path}" in job.stderr, "call")
+
+
+def test_tilde_alone_is_the_home_folder_as_an_option_too(lab):
+    job = lab.cuhang("run", "-d", "~", "-k", 1, lab.programs / "stuck_kernel", HOME=lab.folder / "home")
+    assert (job.status(), len(list(lab.folder.glob("home/*/*.json")))) == (124, 1)
+
+
 @pytest.mark.parametrize("program", ["stuck_kernel", "polling_host"])
 def test_waiting_for_an_ignored_kernel_is_not_idleness(lab, program):
     job = lab.watched(program, CUHANG_IGNORE_KERNELS="*", CUHANG_IDLE_TIMEOUT="500ms", CUHANG_KILL_AFTER=1)
+    job.until(job.records, "record")
     time.sleep(2.5)
     assert (job.process.poll(), job.stderr, job.dump_files()) == (None, "", [])
 

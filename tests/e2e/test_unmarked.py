@@ -9,8 +9,10 @@ def dump_of(lab, scenario, **variables):
     return dump
 
 
-@pytest.mark.parametrize("scenario", ["unawaited", "destroyed_and_unawaited", "ended_thread"])
-def test_stuck_kernel_on_a_stream_that_cannot_be_asked_is_named(lab, scenario):
+@pytest.mark.parametrize(
+    "scenario", ["unawaited", "destroyed_and_unawaited", "ended_thread", "behind_a_finished_legacy_tail"]
+)
+def test_stuck_kernel_is_named(lab, scenario):
     verdict = dump_of(lab, scenario)["verdict"]
     assert (verdict["kind"], verdict["culprit"]) == ("kernel_stuck", "stuck")
 
@@ -30,6 +32,16 @@ def test_poll_is_reported_while_other_threads_go_on(lab):
 def test_finished_work_does_not_explain_a_stuck_call(lab):
     dump = dump_of(lab, "finished_before_a_stuck_call", FAKE_CUDA_BLOCK="cuMemHostAlloc")
     dump.assert_blames("driver_call_stuck", "cuMemHostAlloc")
+
+
+def test_finished_work_is_not_blamed_for_a_stuck_copy(lab):
+    verdict = dump_of(lab, "beside_a_stuck_copy")["verdict"]
+    assert ([waiter["call"] for waiter in verdict["waiters"]], verdict["operations"]) == (["cuMemcpyHtoD"], [])
+
+
+def test_finished_work_beside_an_ignored_kernel_is_no_stall(lab):
+    job = lab.watched("unmarked", "beside_a_service_kernel", CUHANG_TIMEOUT=1, CUHANG_IGNORE_KERNELS="stuck")
+    job.assert_undisturbed("done\n")
 
 
 def test_long_queue_of_an_ended_thread_is_no_stall(lab):

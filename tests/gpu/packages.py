@@ -19,6 +19,7 @@ from pathlib import Path
 import machine
 
 FILES_PER_PROCESS = 6
+TOO_LARGE = "test_managed_alloc_driver_undersubscribe"  # It takes a tenth of the GPU as managed memory.
 
 
 @dataclass
@@ -35,7 +36,7 @@ def run(modules: list[str], folder: Path, settings: dict[str, str], deadline: fl
     environment = machine.clean_environment() | settings | {"PYTHONPATH": path, "OUTCOMES": str(folder / "outcomes")}
     flags = ["-q", "--tb=short", "-p", "outcomes", "-p", "no:cacheprovider", "--continue-on-collection-errors"]
     imports = ["--rootdir=/", "--import-mode=importlib", "-o", "consider_namespace_packages=true"]
-    command = [sys.executable, "-m", "pytest", *flags, *imports, "--pyargs", *modules]
+    command = [sys.executable, "-m", "pytest", *flags, *imports, "-k", f"not {TOO_LARGE}", "--pyargs", *modules]
     status = None
     if time.monotonic() < deadline:
         with open(folder / "output", "w") as log:

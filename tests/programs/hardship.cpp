@@ -1,5 +1,6 @@
 // Gets stuck behind the kernel `culprit` in circumstances that are hard on cuhang: hardship CIRCUMSTANCE...
 // Each is set up in turn, after the launch. fitful, above_collector and late_launch act before it, and must come first.
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <link.h>
 #include <malloc.h>
@@ -46,6 +47,8 @@ void hold_malloc_lock() {
 void hold_loader_lock() {
   dl_iterate_phdr([](dl_phdr_info*, size_t, void*) { return wait_for_gpu(), 1; }, nullptr);
 }
+
+void hold_dlopen_lock() { expect(dlopen(std::getenv("STUCK_LIBRARY"), RTLD_NOW) != nullptr); }
 
 void hold_stdio_locks() {
   for (FILE* each : {stdin, stdout, stderr}) flockfile(each);
@@ -140,6 +143,7 @@ int main(int argc, char** argv) {
   for (char** word = argv + 1; word != argv + argc; ++word) {
     choose<Scenario>(*word, {{"malloc_lock", hold_malloc_lock},
                              {"loader_lock", hold_loader_lock},
+                             {"dlopen_lock", hold_dlopen_lock},
                              {"stdio_lock", hold_stdio_locks},
                              {"no_signals", block_signals},
                              {"state_d", sleep_uninterruptibly},

@@ -71,6 +71,7 @@ test_programs += [
     dependencies: program_deps,
     override_options: program_options,
   ),
+  shared_module('stuck_constructor', 'stuck_constructor.cpp', dependencies: program_deps, override_options: program_options),
   shared_module('plugin', 'plugin.cpp', dependencies: program_deps, override_options: program_options),
 ]
 

@@ -1,4 +1,5 @@
 // Work that is queued while another thread unloads a module, which keeps markers from following it.
+#include <array>
 #include <atomic>
 
 #include "device_waits.hpp"
@@ -75,6 +76,45 @@ void polled_beside_other_work() {
   while (cuStreamQuery(CU_STREAM_PER_THREAD) == CUDA_ERROR_NOT_READY) sleep_ms(5);
 }
 
+void keep_busy(CUstream stream) {
+  in_thread([stream] {
+    const std::array events = {make_event(), make_event(), make_event(), make_event()};
+    for (unsigned i = 0;; ++i) {
+      check(cuEventSynchronize(events[i % events.size()]));
+      launch(slice, stream, nullptr, 20);
+      check(cuEventRecord(events[i % events.size()], stream));
+    }
+  }).detach();
+}
+
+// The busy follower keeps the legacy stream from saying that its tail has finished.
+void behind_a_finished_legacy_tail() {
+  CUstream busy = stream_of_kind("blocking");
+  without_markers([&] {
+    launch(quick, CU_STREAM_LEGACY);
+    keep_busy(busy);
+    sleep_ms(100);
+  });
+  launch(stuck, CU_STREAM_PER_THREAD);
+  check(cuStreamSynchronize(CU_STREAM_PER_THREAD));
+}
+
+void beside_a_stuck_copy() {
+  without_markers([] {
+    launch(quick, CU_STREAM_PER_THREAD);
+    in_thread([] { check(cuMemcpyHtoD(0, &quick, 4)); }).detach();
+    sleep_ms(20);
+  });
+  for (;;) pause();
+}
+
+void beside_a_service_kernel() {
+  two_threads();
+  sleep_ms(3000);
+  say("done");
+  std::exit(EXIT_SUCCESS);
+}
+
 void finished_before_a_stuck_call() {
   without_markers([] { launch(quick, CU_STREAM_PER_THREAD); });
   void* pinned = nullptr;
@@ -98,6 +138,9 @@ int main(int argc, char** argv) {
                              {"ended_thread", ended_thread},
                              {"two_threads", two_threads},
                              {"late_marker", late_marker},
+                             {"behind_a_finished_legacy_tail", behind_a_finished_legacy_tail},
+                             {"beside_a_stuck_copy", beside_a_stuck_copy},
+                             {"beside_a_service_kernel", beside_a_service_kernel},
                              {"polled_beside_other_work", polled_beside_other_work},
                              {"finished_before_a_stuck_call", finished_before_a_stuck_call},
                              {"long_queue_of_an_ended_thread", long_queue_of_an_ended_thread}})();

@@ -2,7 +2,6 @@
 #include <dlfcn.h>
 
 #include <atomic>
-#include <chrono>
 #include <map>
 #include <string>
 #include <thread>
@@ -66,16 +65,5 @@ void probe_spin(std::atomic<int>* began) {
   for (SiteCache own;; own.clear()) {
     if (own.current(interpreter(), count_frames) != 0) *began = 1;
   }
-}
-
-double probe_nanoseconds(int calls, bool miss) {
-  SiteCache own;
-  const Interpreter& found = interpreter();
-  const auto start = std::chrono::steady_clock::now();
-  for (int i = 0; i < calls; ++i) {
-    if (miss) own.clear();
-    own.current(found, count_frames);
-  }
-  return std::chrono::duration<double, std::nano>(std::chrono::steady_clock::now() - start).count() / calls;
 }
 }

@@ -103,6 +103,8 @@ TEST(RacedEvent, LeadsToItsOtherRecords) {
   sync.arguments = {{"event", "0x10"}};
   sync.waits_for = noted;
   EXPECT_EQ(judge(syncing), "kernel_stuck producer");
+  sync.arguments = {{"event", "0x30"}};
+  EXPECT_EQ(judge(syncing), "unknown");
 
   const Position wait = scene.wait_for_event(scene.add_stream(), noted);
   scene.at(wait).arguments = {{"event", "0x10"}};
@@ -179,6 +181,25 @@ TEST(LegacyStream, MayTieTwoFollowersByALateMarker) {
   EXPECT_EQ(judge(scene), "kernel_stuck racer");
   scene.stream(racer.stream).context = 2;
   EXPECT_EQ(judge(scene), "kernel_stuck later");
+}
+
+TEST(LegacyStream, CastsNoDoubtOnAKernelThatStartedWithoutARace) {
+  Scene scene;
+  scene.launch(scene.add_stream(StreamKind::legacy), "long_finished()");
+  const Position spin = scene.launch(scene.add_stream(StreamKind::blocking), "spin()");
+  scene.at(spin).legacy_sequence = 1;
+  scene.at(spin).progress = Progress::started;
+  scene.sync(spin);
+  EXPECT_EQ(judge(scene), "kernel_stuck spin");
+}
+
+TEST(LegacyStream, LetsNoLaterRacerExcuseAStuckFollower) {
+  Scene scene;
+  scene.sync(scene.launch(scene.add_stream(StreamKind::blocking), "spin()"));
+  const auto busy = scene.add_stream(StreamKind::blocking);
+  scene.finish(scene.launch(busy, "step()", 98), 99);
+  scene.at(scene.launch(busy, "step()", 99)).legacy_unmarked = 1;
+  EXPECT_EQ(judge(scene), "kernel_stuck spin");
 }
 
 TEST(LegacyStream, DoubtYieldsToWorkThatIsSureToStandStill) {

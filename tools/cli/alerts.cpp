@@ -13,6 +13,7 @@
 #include "collect/native/files.hpp"
 #include "collect/native/lineage.hpp"
 #include "collect/reading.hpp"
+#include "render/page.hpp"
 
 namespace cuhang::cli {
 namespace {
@@ -36,7 +37,9 @@ std::vector<char*> variables_in(std::string& block) {
 // Returns an error number. The path goes in as an argument, so the shell never reads it.
 // With a session of its own, it outlives a launcher that ends the job.
 int spawn(pid_t& child, const std::string& command, const std::string& path, char* const* variables) {
-  const std::string script = command + R"( "$@")";
+  // A file's name may hold blanks, and has lost any quotes that stood around the whole setting.
+  const bool is_file = command.find('/') != std::string::npos && access(command.c_str(), X_OK) == 0;
+  const std::string script = (is_file ? render::quoted(command) : command) + R"( "$@")";
   const std::array<const char*, 6> words = {"sh", "-c", script.c_str(), "CUHANG_ON_DUMP", path.c_str(), nullptr};
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);

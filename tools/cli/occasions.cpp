@@ -84,7 +84,8 @@ void report_abandoned_work(collect::Reading reading, pid_t pid) {
   dump::Dump& dump = reading.dump;
   collect::add_surroundings(dump, pid);
   for (const diagnose::Root& root : diagnose::Waits(dump).all_roots()) {
-    if (root.candidates.empty() || diagnose::is_ignored(dump.settings, root.candidates.front().name)) continue;
+    if (root.candidates.empty() || root.in_doubt || diagnose::is_ignored(dump.settings, root.candidates.front().name))
+      continue;
     const double age = root.stream->checked_at - std::max(root.stream->advanced_at, root.candidates.front().queued_at);
     if (age < collect::to_seconds(record::long_unfinished)) continue;
     return say(

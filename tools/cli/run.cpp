@@ -54,7 +54,7 @@ int run(const std::vector<std::string>& command, const std::map<std::string, std
   preload(find_library());
   for (const auto& [name, value] : settings) {
     // Absolute, so that every process of the command means the same folder wherever it starts.
-    const bool relative = name == "CUHANG_DIR" && !value.empty() && !value.starts_with("~/");
+    const bool relative = name == "CUHANG_DIR" && !value.empty() && !(value + "/").starts_with("~/");
     setenv(name.c_str(), relative ? fs::absolute(value).c_str() : value.c_str(), 1);
   }
   return end_like(supervise(command));

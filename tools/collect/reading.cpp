@@ -27,16 +27,26 @@ std::string utc_text(record::Nanoseconds since_epoch) {
                      std::abs(since_epoch / record::millisecond % 1000));
 }
 
+// Quotes hold one pattern, as in a list of a shell or of JSON.
+std::vector<std::string> patterns_in(std::string_view text) {
+  std::vector<std::string> patterns;
+  for (bool quoted = false; !text.empty(); quoted = !quoted) {
+    const std::string_view part = text.substr(0, text.find_first_of("\"'"));
+    text.remove_prefix(std::min(text.size(), part.size() + 1));
+    if (part.find_first_not_of("[],; \t\n") == std::string::npos) continue;
+    // Blanks separate patterns only where commas do not, since a C++ name can hold them.
+    const char* separators = quoted || part.find_first_of(",;(") != std::string::npos ? ",;\n" : " \t\n";
+    for (const std::string_view pattern : dump::split_outside_brackets(part, separators))
+      patterns.push_back(native::demangle(native::trim(pattern)));
+  }
+  return patterns;
+}
+
 dump::Settings read_settings(const Record& record) {
   dump::Settings settings{.timeout = to_seconds(record.settings.timeout)};
   if (record.settings.kill_after > 0) settings.kill_after = to_seconds(record.settings.kill_after);
   if (record.settings.idle_timeout > 0) settings.idle_timeout = to_seconds(record.settings.idle_timeout);
-  const std::string patterns = text_in(record.settings.ignore_kernels);
-  // Blanks separate patterns only where commas do not, since a C++ name can hold them.
-  const char* separators = patterns.find_first_of(",;(") == std::string::npos ? " \t\n" : ",;\n";
-  for (const std::string_view pattern : dump::split_outside_brackets(patterns, separators)) {
-    settings.ignore_kernels.push_back(native::demangle(native::trim(pattern)));
-  }
+  settings.ignore_kernels = patterns_in(text_in(record.settings.ignore_kernels));
   settings.environment = relevant_environment({record.environment.data(), record.environment.size()});
   if (record.settings.gpu_dump != record::GpuDump::off)
     settings.gpu_dump = record.settings.gpu_dump == record::GpuDump::core ? "core" : "attach";

@@ -39,6 +39,7 @@ class Assessor {
   Assessment run() && {
     std::vector<Root> roots = waits_.all_roots();
     const bool only_ignored_run = !drop_ignored(roots);
+    std::erase_if(roots, [&](const Root& root) { return may_be_behind_ignored(root); });
     consider_work(roots);
     if (!result_.stalls.empty()) standstill_ = result_.stalls.front();
     consider_waiters();
@@ -85,6 +86,11 @@ class Assessor {
     return answer->second = std::ranges::any_of(root.candidates, [&](const dump::Operation& operation) {
              return operation.action == Action::kernel && is_ignored(dump_.settings, operation.name);
            });
+  }
+
+  bool may_be_behind_ignored(const Root& root) {
+    return !dump_.settings.ignore_kernels.empty() &&
+           std::ranges::any_of(waits_.rivals_of(root), [&](const Root& rival) { return is_meant_to_run(rival); });
   }
 
   // Returns whether something is left to wait for, or nothing ever was.

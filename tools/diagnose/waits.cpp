@@ -23,35 +23,6 @@ std::uint64_t last_where(const Stream& stream, Early early) {
   return first_late == stream.operations.begin() ? 0 : first_late->sequence - 1;
 }
 
-std::span<const Operation> candidates_of(const Stream& stream) {
-  const auto waiting = dump::unfinished(stream);
-  if (waiting.empty() || waiting.front().dropped_before != 0) return {};
-  const auto known = std::find_if(waiting.begin(), waiting.end(), [](const Operation& operation) {
-    return operation.progress != dump::Progress::unknown;
-  });
-  return waiting.first(std::max<std::size_t>(known - waiting.begin(), 1));
-}
-
-bool raced_legacy(const Operation& operation) { return operation.legacy_unmarked != 0 || operation.legacy_racing != 0; }
-
-std::string event_in(const std::vector<dump::Argument>& arguments) {
-  const dump::Argument* event = dump::find_by(arguments, &dump::Argument::name, "event");
-  return event == nullptr ? "" : event->value;
-}
-
-// The last of the follower's operations that may be ahead of the legacy stream's next marker. Those beyond its own
-// candidates are not yet in the way.
-std::uint64_t last_ahead_of(const Stream& legacy, const Stream& follower) {
-  const auto head = candidates_of(follower);
-  const std::size_t later =
-      dump::operations_after(follower, head.empty() ? follower.finished : head.back().sequence).size();
-  const auto listed = std::span(follower.operations).first(follower.operations.size() - later);
-  const auto last = std::find_if(listed.rbegin(), listed.rend(), [&](const Operation& operation) {
-    return operation.legacy_sequence <= legacy.finished + operation.legacy_unmarked;
-  });
-  return last == listed.rend() ? 0 : last->sequence;
-}
-
 double queued_at(const Root& root) {
   return root.candidates.empty() ? root.stream->advanced_at : root.candidates.front().queued_at;
 }
@@ -80,20 +51,16 @@ bool is_mute(const Stream& stream) {
          stream.checked_at < std::max(stream.advanced_at, waiting.empty() ? 0 : waiting.front().queued_at);
 }
 
-Waits::Waits(const dump::Dump& dump) : dump_(dump) {
+Waits::Waits(const dump::Dump& dump) : dump_(dump), races_(dump) {
   for (const Stream& stream : dump.streams) {
     by_id_[stream.id] = &stream;
     if (stream.kind == dump::StreamKind::legacy) legacy_by_context_[stream.context] = &stream;
-    if (!stream.error && (stream.checked_by_proxy || std::ranges::any_of(candidates_of(stream), raced_legacy)) &&
-        stream.finished < stream.queued)
-      racing_followers_[stream.context].push_back({stream.id, stream.finished + 1});
-    for (const Operation& operation : stream.operations) {
-      if (operation.action != dump::Action::event_record) continue;
-      std::vector<Position>& records = records_by_event_[event_in(operation.arguments)];
-      if (!records.empty() && records.back().stream == stream.id) records.pop_back();
-      records.push_back({stream.id, operation.sequence});
-    }
   }
+}
+
+const Stream* Waits::legacy_of(const Stream& stream) const {
+  const auto found = legacy_by_context_.find(stream.context);
+  return found == legacy_by_context_.end() ? nullptr : found->second;
 }
 
 const Stream* Waits::stream(std::uint64_t id) const {
@@ -130,14 +97,9 @@ std::vector<Position> Waits::awaited_on(Position end, double time, bool queues) 
   return positions;
 }
 
-std::vector<Position> Waits::records_of(const std::string& event) const {
-  const auto found = records_by_event_.find(event);
-  return found == records_by_event_.end() ? std::vector<Position>() : found->second;
-}
-
 std::vector<Position> Waits::awaited_event(const dump::Call& sync) const {
   std::vector<Position> positions;
-  if (!sync.waits_for || !is_unfinished(*sync.waits_for)) positions = records_of(event_in(sync.arguments));
+  if (!sync.waits_for || !is_unfinished(*sync.waits_for)) positions = races_.records_of_event(sync.arguments);
   if (sync.waits_for) positions.push_back(*sync.waits_for);
   return positions;
 }
@@ -145,10 +107,8 @@ std::vector<Position> Waits::awaited_event(const dump::Call& sync) const {
 std::vector<Position> Waits::dependencies(const Stream& owner, const Operation& operation) const {
   std::vector<Position> positions;
   if (operation.waits_for) positions.push_back(*operation.waits_for);
-  const auto legacy = legacy_by_context_.find(owner.context);
-  if (record::follows_legacy(owner.kind) && legacy != legacy_by_context_.end()) {
-    positions.push_back({legacy->second->id, operation.legacy_sequence});
-  }
+  if (const Stream* legacy = legacy_of(owner); legacy != nullptr && record::follows_legacy(owner.kind))
+    positions.push_back({legacy->id, operation.legacy_sequence});
   if (owner.kind != dump::StreamKind::legacy) return positions;
   for (const Stream& other : dump_.streams) {
     if (other.context != owner.context || !record::follows_legacy(other.kind)) continue;
@@ -159,35 +119,13 @@ std::vector<Position> Waits::dependencies(const Stream& owner, const Operation& 
   return positions;
 }
 
-// What the driver may have put ahead of any of the stream's candidates, or of the marker that follows them.
-std::vector<Position> Waits::possible_dependencies(const Stream& owner) const {
-  std::vector<Position> positions;
-  std::set<std::string> raced_events;
-  std::uint64_t reach = 0;
-  const auto candidates = candidates_of(owner);
-  for (const Operation& operation : candidates) {
-    if (operation.waits_for) positions.push_back(*operation.waits_for);
-    if (operation.event_raced) raced_events.insert(event_in(operation.arguments));
-    reach = std::max(reach, operation.legacy_sequence + operation.legacy_racing);
-  }
-  for (const std::string& event : raced_events) std::ranges::copy(records_of(event), std::back_inserter(positions));
-  const auto found = legacy_by_context_.find(owner.context);
-  const Stream* legacy = found == legacy_by_context_.end() || candidates.empty() ? nullptr : found->second;
-  if (legacy != nullptr && record::follows_legacy(owner.kind)) positions.push_back({legacy->id, reach});
-  for (const Stream& other : &owner == legacy ? std::span(dump_.streams) : std::span<const Stream>()) {
-    if (other.context == owner.context && record::follows_legacy(other.kind))
-      positions.push_back({other.id, last_ahead_of(owner, other)});
-  }
-  std::erase_if(positions, [&](const Position& position) { return position.stream == owner.id; });
-  return positions;
-}
-
-std::vector<Position> Waits::visit_head(const Stream& owner, Blockage& blockage) const {
+std::vector<Position> Waits::visit_head(const Stream& owner, Search& search) const {
+  Blockage& blockage = search.blockage;
   std::vector<Position> awaited;
   blockage.since = std::max(blockage.since, owner.advanced_at);
   blockage.confirmed_at = std::min(blockage.confirmed_at, owner.checked_at);
   if (!is_mute(owner)) blockage.answered_at = std::min(blockage.answered_at, owner.checked_at);
-  const auto candidates = candidates_of(owner);
+  const auto candidates = dump::candidates_of(owner);
   const auto waiting = dump::unfinished(owner);
   const std::uint64_t next_seen = !candidates.empty() ? candidates.back().sequence
                                   : !waiting.empty()  ? waiting.front().sequence
@@ -210,15 +148,10 @@ std::vector<Position> Waits::visit_head(const Stream& owner, Blockage& blockage)
       blockage.since = std::max(blockage.since, source->advanced_at);
     }
   }
-  for (const Position& position : possible_dependencies(owner)) {
-    in_doubt = in_doubt || is_unfinished(position);
-    awaited.push_back(position);
-  }
-  if (const auto racing = racing_followers_.find(owner.context);
-      racing != racing_followers_.end() && record::follows_legacy(owner.kind)) {
-    in_doubt = in_doubt || racing->second.size() > 1 || racing->second.front().stream != owner.id;
-    if (blockage.contexts.insert(owner.context).second) std::ranges::copy(racing->second, std::back_inserter(awaited));
-  }
+  const Races::Doubt doubt = races_.doubt_about(owner, legacy_of(owner), search.taken);
+  std::ranges::copy(doubt.positions, std::back_inserter(awaited));
+  in_doubt = in_doubt || doubt.is_open ||
+             std::ranges::any_of(doubt.positions, [&](Position position) { return is_unfinished(position); });
   if (held_back) return awaited;
   blockage.roots.push_back(with_exchange(dump_, {&owner, candidates, {}}));
   blockage.roots.back().in_doubt = in_doubt;
@@ -228,13 +161,13 @@ std::vector<Position> Waits::visit_head(const Stream& owner, Blockage& blockage)
 std::vector<Root> Waits::rivals_of(const Root& root) const {
   std::vector<Root> rivals;
   std::set<const Stream*> seen = {root.stream};
-  Blockage unused;
-  std::vector<Position> awaited = root.in_doubt ? visit_head(*root.stream, unused) : std::vector<Position>();
+  Search search;
+  std::vector<Position> awaited = root.in_doubt ? visit_head(*root.stream, search) : std::vector<Position>();
   for (std::size_t i = 0; i < awaited.size(); ++i) {
     const Stream* other = stream(awaited[i].stream);
     if (!is_unfinished(awaited[i]) || !seen.insert(other).second) continue;
-    std::ranges::copy(visit_head(*other, unused), std::back_inserter(awaited));
-    Root rival = with_exchange(dump_, {other, candidates_of(*other), {}});
+    std::ranges::copy(visit_head(*other, search), std::back_inserter(awaited));
+    Root rival = with_exchange(dump_, {other, dump::candidates_of(*other), {}});
     rival.in_doubt = true;
     if (!only_orders(rival)) rivals.push_back(std::move(rival));
   }
@@ -250,7 +183,8 @@ std::vector<Root> Waits::all_roots() const {
 }
 
 Blockage Waits::follow(std::vector<Position> awaited, double since) const {
-  Blockage blockage{.since = since};
+  Search search{{.since = since}};
+  Blockage& blockage = search.blockage;
   std::map<const Stream*, const Stream*> waiter_of;
   std::vector<const Stream*> waiters(awaited.size());
   for (std::size_t i = 0; i < awaited.size(); ++i) {
@@ -261,7 +195,7 @@ Blockage Waits::follow(std::vector<Position> awaited, double since) const {
       // Once a stream has gone on to work that is not waited for, its progress is no excuse.
       if (owner->finished <= position.sequence) blockage.since = std::max(blockage.since, owner->advanced_at);
     } else if (waiter_of.try_emplace(owner, waiters[i]).second) {
-      std::ranges::copy(visit_head(*owner, blockage), std::back_inserter(awaited));
+      std::ranges::copy(visit_head(*owner, search), std::back_inserter(awaited));
       waiters.resize(awaited.size(), owner);
     }
   }
@@ -272,7 +206,7 @@ Blockage Waits::follow(std::vector<Position> awaited, double since) const {
     std::ranges::reverse(root.path);
   }
   std::ranges::sort(blockage.roots, {}, [](const Root& root) { return std::pair(queued_at(root), root.stream->id); });
-  return blockage;
+  return std::move(blockage);
 }
 
 }  // namespace cuhang::diagnose

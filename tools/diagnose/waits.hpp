@@ -4,11 +4,10 @@
 #include <algorithm>
 #include <limits>
 #include <map>
-#include <set>
 #include <span>
-#include <string>
 #include <vector>
 
+#include "diagnose/races.hpp"
 #include "dump/dump.hpp"
 
 namespace cuhang::diagnose {
@@ -40,7 +39,6 @@ struct Blockage {
   double since = 0;          // Nothing that is waited for has finished since then,
   double confirmed_at = std::numeric_limits<double>::infinity();  // as far as is known until then.
   double answered_at = std::numeric_limits<double>::infinity();   // The same, leaving out the mute streams.
-  std::set<std::uint64_t> contexts;                               // Whose racing followers have been taken in.
 };
 
 class Waits {
@@ -66,22 +64,23 @@ class Waits {
   [[nodiscard]] std::vector<dump::Position> queued_by(double time, std::optional<std::uint64_t> context) const;
 
  private:
+  struct Search {
+    Blockage blockage;
+    Races::Taken taken;
+  };
+
+  [[nodiscard]] const dump::Stream* legacy_of(const dump::Stream& stream) const;
   [[nodiscard]] const dump::Stream* stream(std::uint64_t id) const;
   [[nodiscard]] bool is_unfinished(dump::Position position) const;
   [[nodiscard]] std::vector<dump::Position> dependencies(const dump::Stream& stream,
                                                          const dump::Operation& operation) const;
-  [[nodiscard]] std::vector<dump::Position> possible_dependencies(const dump::Stream& stream) const;
-  [[nodiscard]] std::vector<dump::Position> records_of(const std::string& event) const;
   // Returns what the head waits for, may wait for or has waited for.
-  std::vector<dump::Position> visit_head(const dump::Stream& stream, Blockage& blockage) const;
+  std::vector<dump::Position> visit_head(const dump::Stream& stream, Search& search) const;
 
   const dump::Dump& dump_;
+  Races races_;
   std::map<std::uint64_t, const dump::Stream*> by_id_;
   std::map<std::uint64_t, const dump::Stream*> legacy_by_context_;
-  std::map<std::string, std::vector<dump::Position>> records_by_event_;  // The last one on each stream.
-  // By context. A marker on the legacy stream may have come in behind these, and would hold up every other follower.
-  // Or that stream has answered for them all together.
-  std::map<std::uint64_t, std::vector<dump::Position>> racing_followers_;
 };
 
 }  // namespace cuhang::diagnose

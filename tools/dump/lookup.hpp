@@ -27,6 +27,15 @@ inline std::span<const Operation> operations_after(const Stream& stream, std::ui
 
 inline std::span<const Operation> unfinished(const Stream& stream) { return operations_after(stream, stream.finished); }
 
+// The head, and what no marker tells apart from it. None if the record dropped the head.
+inline std::span<const Operation> candidates_of(const Stream& stream) {
+  const auto waiting = unfinished(stream);
+  if (waiting.empty() || waiting.front().dropped_before != 0) return {};
+  const auto known = std::find_if(waiting.begin(), waiting.end(),
+                                  [](const Operation& operation) { return operation.progress != Progress::unknown; });
+  return waiting.first(std::max<std::size_t>(known - waiting.begin(), 1));
+}
+
 inline const Operation* find_operation(const Stream& stream, std::uint64_t sequence) {
   const auto later = operations_after(stream, sequence - 1);
   return !later.empty() && later.front().sequence == sequence ? &later.front() : nullptr;

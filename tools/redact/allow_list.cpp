@@ -32,7 +32,7 @@ Position stream sequence
 Stream id kind context device destroyed queued finished advanced_at checked_at checked_by_proxy error poll operations
 Poll thread sequence first_at last_at of_stream
 Operation sequence action progress launch history replay thread queued_at stack python_stack waits_for
-Operation legacy_sequence legacy_unmarked legacy_racing event_raced dropped_before
+Operation arguments legacy_sequence legacy_unmarked legacy_racing event_raced dropped_before
 Launch grid block shared_bytes blocks_that_fit
 History finished longest
 Replay graph number
@@ -164,7 +164,7 @@ std::vector<std::pair<const char*, Rule>> text_members() {
       {"Call.kernel Operation.name GraphNode.name RunningKernel.name Source.kernel Capture.last "
        "Capture.launched_outside",
        work_name},
-      {"Argument.name", shaped("stream")},
+      {"Argument.name", shaped("stream|event")},
       {"Argument.value Stream.handle", shaped("0x[0-9a-f]+")},
       {"Stream.name", aliased("stream")},
       {"Communicator.id Communicator.parent", aliased("communicator")},

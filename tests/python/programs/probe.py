@@ -8,7 +8,6 @@ without_gil = ctypes.CDLL(os.environ["PROBE"])
 with_gil = ctypes.PyDLL(os.environ["PROBE"])
 without_gil.probe_site.restype = with_gil.probe_site.restype = ctypes.c_char_p
 without_gil.probe_known.restype = ctypes.c_bool
-without_gil.probe_nanoseconds.restype = ctypes.c_double
 
 
 def own_view(frame):
