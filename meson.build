@@ -1,6 +1,6 @@
 project(
   'cuhang', 'cpp',
-  version: '0.3.0',
+  version: '0.3.1',
   license: 'MIT',
   meson_version: '>=0.61',
   default_options: ['cpp_std=c++20', 'optimization=2', 'debug=false', 'warning_level=2'],

@@ -44,5 +44,11 @@ def test_finished_work_beside_an_ignored_kernel_is_no_stall(lab):
     job.assert_undisturbed("done\n")
 
 
+def test_call_that_was_left_by_longjmp_races_nothing(lab):
+    job = lab.watched("unmarked", "after_a_call_was_left", CUHANG_TIMEOUT=2, FAKE_CUDA_BLOCK="cuMemsetD32Async")
+    _, stuck = job.reported_dump().find("stuck")
+    assert (stuck["legacy_sequence"], stuck["legacy_unmarked"], stuck["legacy_racing"]) == (1, 0, 0)
+
+
 def test_long_queue_of_an_ended_thread_is_no_stall(lab):
     lab.watched("unmarked", "long_queue_of_an_ended_thread", CUHANG_TIMEOUT=1).assert_undisturbed("done\n")

@@ -1,6 +1,8 @@
 // Work that is queued while another thread unloads a module, which keeps markers from following it.
 #include <array>
 #include <atomic>
+#include <csetjmp>
+#include <csignal>
 
 #include "device_waits.hpp"
 
@@ -115,6 +117,19 @@ void beside_a_service_kernel() {
   std::exit(EXIT_SUCCESS);
 }
 
+// The test has the memset block.
+void after_a_call_was_left() {
+  static sigjmp_buf back;
+  std::signal(SIGALRM, [](int) { siglongjmp(back, 1); });
+  if (sigsetjmp(back, 1) == 0) {
+    alarm(1);
+    check(cuMemsetD32Async(device_word(), 0, 1, CU_STREAM_LEGACY));
+  }
+  check(cuCtxSynchronize());  // A call from deeper in the stack would seem to be inside the memset.
+  launch(quick, CU_STREAM_LEGACY);
+  launch(stuck, CU_STREAM_PER_THREAD);
+}
+
 void finished_before_a_stuck_call() {
   without_markers([] { launch(quick, CU_STREAM_PER_THREAD); });
   void* pinned = nullptr;
@@ -138,6 +153,7 @@ int main(int argc, char** argv) {
                              {"ended_thread", ended_thread},
                              {"two_threads", two_threads},
                              {"late_marker", late_marker},
+                             {"after_a_call_was_left", after_a_call_was_left},
                              {"behind_a_finished_legacy_tail", behind_a_finished_legacy_tail},
                              {"beside_a_stuck_copy", beside_a_stuck_copy},
                              {"beside_a_service_kernel", beside_a_service_kernel},

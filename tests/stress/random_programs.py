@@ -99,6 +99,15 @@ def is_mute(stream: dict[str, Any]) -> bool:
     return bool(unfinished) and stream["checked_at"] < max(stream["advanced_at"], unfinished[0]["queued_at"])
 
 
+def is_planted_work_mute(dump: dict[str, Any]) -> bool:
+    return any(
+        is_planted(dump, {"stream": stream["id"], "sequence": each["sequence"]})
+        for stream in filter(is_mute, dump["streams"])
+        for each in stream["operations"]
+        if each["sequence"] > stream["finished"]
+    )
+
+
 def judge_hang(program: Program, dump: dict[str, Any]) -> str:
     """Only a race between threads can leave work unmarked, which excuses `unknown`, or naming others beside it."""
     verdict = dump["verdict"]
@@ -110,7 +119,7 @@ def judge_hang(program: Program, dump: dict[str, Any]) -> str:
         return "named"
     if len(program.threads) > 1 and len(planted) > 1 and any(planted):
         return "among candidates"
-    if verdict["kind"] == "unknown" and len(program.threads) > 1 and any(map(is_mute, dump["streams"])):
+    if "Candidates:" in verdict["summary"] and len(program.threads) > 1 and is_planted_work_mute(dump):
         return "undecided"
     return "wrong culprit"
 

@@ -112,6 +112,17 @@ TEST(ImplicitSync, IsNamedAsSoonAsAnotherWaitForItsKernelIsDue) {
   EXPECT_EQ(judge(scene), "implicit_sync spin");
 }
 
+TEST(ImplicitSync, HoldsUpACallThatBeganBeforeItsKernel) {
+  Scene scene;
+  scene.enter("cuMemsetD32Async", Action::fill, 2);
+  scene.launch(scene.add_stream(), "spin()", 94);
+  EXPECT_EQ(judge(scene), "driver_call_stuck cuMemsetD32Async");
+  scene.enter("cuMemFree", Action::free, 95).context = 1;
+  EXPECT_EQ(judge(scene), "healthy");
+  scene.taken_at = scene.stream(1).checked_at = 104.5;
+  EXPECT_EQ(judge(scene), "implicit_sync spin");
+}
+
 TEST(ImplicitSync, IsNotBehindAKernelThatCameLater) {
   Scene scene;
   scene.launch(scene.add_stream(), "spin()", 5);

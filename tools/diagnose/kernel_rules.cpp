@@ -80,7 +80,7 @@ bool another_call_holds_driver(const Dump& dump, const Stall& stall) {
   return std::ranges::any_of(dump.threads, [&](const dump::Thread& thread) {
     const dump::Call* call = dump::innermost_call(thread);
     return call != nullptr && call != stall.call && call->began_at <= stall.call->began_at &&
-           (call->action >= Action::kernel || call->action == Action::free || call->action == Action::load);
+           dump::may_hold_driver(*call);
   });
 }
 

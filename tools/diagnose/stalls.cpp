@@ -37,6 +37,7 @@ class Assessor {
         result_{{}, dump.taken_at + std::min(timeout_, dump.settings.idle_timeout.value_or(never))} {}
 
   Assessment run() && {
+    find_last_holder();
     std::vector<Root> roots = waits_.all_roots();
     const bool only_ignored_run = !drop_ignored(roots);
     std::erase_if(roots, [&](const Root& root) { return may_be_behind_ignored(root); });
@@ -72,6 +73,17 @@ class Assessor {
       if (has_answer(rivals)) blockage.roots = std::move(rivals);
     }
     return blockage;
+  }
+
+  [[nodiscard]] bool has_lasted(double began) const { return dump_.taken_at - began >= std::min(timeout_, 1.0) / 2; }
+
+  // The driver's lock does not go to the call that came first.
+  void find_last_holder() {
+    for (const dump::Thread& thread : dump_.threads) {
+      const dump::Call* call = dump::innermost_call(thread);
+      if (call != nullptr && dump::may_hold_driver(*call) && has_lasted(call->began_at))
+        last_holder_at_ = std::max(last_holder_at_, call->began_at);
+    }
   }
 
   bool is_due(double time) {
@@ -120,7 +132,7 @@ class Assessor {
   void join_standstill(Stall stall, const Blockage& blockage, double began) {
     if (!standstill_ || standstill_->roots.empty() || !waits_for(blockage.roots, standstill_->roots.front())) return;
     const bool means_to_wait = stall.direct && (stall.poll != nullptr || stall.call->action == Action::sync);
-    if (!means_to_wait && dump_.taken_at - began < std::min(timeout_, 1.0) / 2) return;
+    if (!means_to_wait && !has_lasted(began)) return;
     stall.since = standstill_->since;
     stall.roots = blockage.roots;
     result_.stalls.push_back(std::move(stall));
@@ -156,7 +168,8 @@ class Assessor {
     if (stall.direct && !drop_ignored(blockage.roots) && call->action == Action::sync) return;
     // Any call can be held up by earlier work: by itself, or behind the lock that another thread's call holds.
     if (!has_answer(blockage.roots)) {
-      Blockage earlier = follow(waits_.queued_by(call->began_at + racing_launch, std::nullopt), blockage.since);
+      Blockage earlier = follow(
+          waits_.queued_by(std::max(call->began_at, last_holder_at_) + racing_launch, std::nullopt), blockage.since);
       if (blockage.roots.empty() || has_answer(earlier.roots)) blockage = std::move(earlier), stall.direct = false;
     }
     std::stable_partition(blockage.roots.begin(), blockage.roots.end(),
@@ -225,6 +238,7 @@ class Assessor {
   Waits waits_;
   double timeout_;
   double from_;
+  double last_holder_at_ = 0;
   Assessment result_;
   std::optional<Stall> standstill_;  // Under the second rule, or else of the first thread whose wait is due.
   std::map<const dump::Stream*, bool> meant_to_run_;

@@ -95,6 +95,11 @@ inline const Call* innermost_call(const Thread& thread) {
   return thread.inner_call ? &*thread.inner_call : thread.call ? &*thread.call : nullptr;
 }
 
+// It can wait for the GPU with the driver locked.
+inline bool may_hold_driver(const Call& call) {
+  return call.action >= Action::kernel || call.action == Action::free || call.action == Action::load;
+}
+
 inline bool has_unfinished_work(const Dump& dump) {
   return std::ranges::any_of(dump.streams, [](const Stream& stream) { return stream.finished < stream.queued; });
 }
