@@ -188,5 +188,13 @@ TEST(Verbose, ShowsEveryOperationAndCallInFull) {
   }
 }
 
+TEST(StreamTitle, SaysPerThreadAlsoOnceTheThreadHasEnded) {
+  Scene scene = stuck_scene();
+  scene.stream(1).destroyed = true;
+  EXPECT_TRUE(has(report_of(scene), "stream 1 (destroyed)"));
+  scene.stream(1).kind = StreamKind::per_thread;
+  EXPECT_TRUE(has(report_of(scene), "stream 1 (per-thread)"));
+}
+
 }  // namespace
 }  // namespace cuhang::unit

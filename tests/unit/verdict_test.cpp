@@ -55,8 +55,25 @@ TEST(WaitingThread, InAContextSyncWaitsOnlyForEarlierWorkOfThatContext) {
   scene.stream(1).context = 2;
   EXPECT_EQ(judge(scene), "unknown");
   scene.stream(1).context = 1;
-  scene.at(kernel).queued_at = 3;
+  scene.at(kernel).queued_at = 2.2;  // By a thread that may have reached the driver first.
+  EXPECT_EQ(judge(scene), "kernel_stuck spin");
+  scene.at(kernel).queued_at = 3.2;
   EXPECT_EQ(judge(scene), "driver_call_stuck cuCtxSynchronize");
+}
+
+TEST(WaitingThread, WaitsForWhatOvertookItOnItsStream) {
+  for (const StreamKind kind : {StreamKind::non_blocking, StreamKind::blocking, StreamKind::legacy}) {
+    Scene scene;
+    scene.sync({scene.add_stream(kind), 0});
+    const Position first = scene.launch(1, "first()", 2.2);
+    const Position second = scene.launch(1, "second()", 2.2);
+    EXPECT_EQ(judge(scene), "kernel_stuck first");
+    scene.finish(first, 95);
+    EXPECT_EQ(judge(scene), "healthy");
+    scene.finish(first, 4);
+    scene.at(second).queued_at = 3.2;
+    EXPECT_EQ(judge(scene), "driver_call_stuck cuStreamSynchronize");
+  }
 }
 
 TEST(WaitingThread, IsNamedOnlyIfItWaitsForTheCulprit) {

@@ -11,9 +11,6 @@ using dump::Operation;
 using dump::Position;
 using dump::Stream;
 
-// A thread may lose its processor between the driver's queue and the record's list.
-constexpr double longest_race = 1;
-
 bool raced_legacy(const Operation& operation) { return operation.legacy_unmarked != 0 || operation.legacy_racing != 0; }
 
 // Then it waits for nothing, though what shows its end still may.

@@ -10,6 +10,9 @@
 
 namespace cuhang::diagnose {
 
+// In seconds. A thread may lose its processor between the driver's queue and the record's list.
+inline constexpr double longest_race = 1;
+
 class Races {
  public:
   // Many heads share the same suspects, and one search is given each of them once.

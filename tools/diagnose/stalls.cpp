@@ -153,15 +153,8 @@ class Assessor {
       weigh({.thread = &thread, .call = call, .direct = false}, follow({}, since));
       return;
     }
-    std::vector<dump::Position> awaited;
-    const bool on_event = call->action == Action::sync && call->name.find("Event") != std::string::npos;
-    if (on_event) {
-      awaited = waits_.awaited_event(*call);
-    } else if (call->waits_for) {
-      awaited = waits_.awaited_on(*call->waits_for, call->began_at, call->action != Action::sync);
-    }
-    if (call->context) awaited = waits_.queued_by(call->began_at, call->context);
-    Blockage blockage = follow(awaited, began);
+    Blockage blockage = follow(waits_.awaited_by(*call), began);
+    if (blockage.roots.empty()) blockage = follow(waits_.overtakers_of(*call), blockage.since);
     Stall stall{.thread = &thread,
                 .call = call,
                 .direct = !blockage.roots.empty() && call->action != Action::free && call->action != Action::load};

@@ -23,6 +23,14 @@ std::uint64_t last_where(const Stream& stream, Early early) {
   return first_late == stream.operations.begin() ? 0 : first_late->sequence - 1;
 }
 
+std::uint64_t last_queued_by(const Stream& stream, double time) {
+  return last_where(stream, [&](const Operation& operation) { return operation.queued_at <= time; });
+}
+
+bool syncs_event(const dump::Call& call) {
+  return call.action == dump::Action::sync && call.name.find("Event") != std::string::npos;
+}
+
 double queued_at(const Root& root) {
   return root.candidates.empty() ? root.stream->advanced_at : root.candidates.front().queued_at;
 }
@@ -78,8 +86,7 @@ std::vector<Position> Waits::queued_by(double time, std::optional<std::uint64_t>
   std::vector<Position> positions;
   for (const Stream& each : dump_.streams) {
     if (context && each.context != *context) continue;
-    positions.push_back(
-        {each.id, last_where(each, [&](const Operation& operation) { return operation.queued_at <= time; })});
+    positions.push_back({each.id, last_queued_by(each, time)});
   }
   return positions;
 }
@@ -97,11 +104,21 @@ std::vector<Position> Waits::awaited_on(Position end, double time, bool queues) 
   return positions;
 }
 
-std::vector<Position> Waits::awaited_event(const dump::Call& sync) const {
-  std::vector<Position> positions;
-  if (!sync.waits_for || !is_unfinished(*sync.waits_for)) positions = races_.records_of_event(sync.arguments);
-  if (sync.waits_for) positions.push_back(*sync.waits_for);
-  return positions;
+std::vector<Position> Waits::awaited_by(const dump::Call& call) const {
+  if (call.context) return queued_by(call.began_at, call.context);
+  if (!call.waits_for) return {};
+  if (syncs_event(call)) return {*call.waits_for};
+  return awaited_on(*call.waits_for, call.began_at, call.action != dump::Action::sync);
+}
+
+std::vector<Position> Waits::overtakers_of(const dump::Call& call) const {
+  if (call.action != dump::Action::sync && call.action != dump::Action::copy) return {};
+  if (syncs_event(call)) return races_.records_of_event(call.arguments);
+  const double time = call.began_at + longest_race;
+  if (call.context) return queued_by(time, call.context);
+  const Stream* own = call.waits_for ? stream(call.waits_for->stream) : nullptr;
+  if (own == nullptr) return {};
+  return awaited_on({own->id, last_queued_by(*own, time)}, time, call.action != dump::Action::sync);
 }
 
 std::vector<Position> Waits::dependencies(const Stream& owner, const Operation& operation) const {

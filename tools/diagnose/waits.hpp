@@ -57,8 +57,11 @@ class Waits {
   // work, though a sync of the latter does not.
   [[nodiscard]] std::vector<dump::Position> awaited_on(dump::Position end, double time, bool queues) const;
 
-  // What a sync of an event waits for. If that is not the record that was noted, another thread's came in between.
-  [[nodiscard]] std::vector<dump::Position> awaited_event(const dump::Call& sync) const;
+  // By what was noted as it began.
+  [[nodiscard]] std::vector<dump::Position> awaited_by(const dump::Call& call) const;
+
+  // The work of other threads that may have reached the driver before a sync or copy did, though it was noted later.
+  [[nodiscard]] std::vector<dump::Position> overtakers_of(const dump::Call& call) const;
 
   // The work that had been queued by then, in one context or in all.
   [[nodiscard]] std::vector<dump::Position> queued_by(double time, std::optional<std::uint64_t> context) const;

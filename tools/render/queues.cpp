@@ -67,12 +67,11 @@ std::string operation_label(const dump::Dump& dump, const Operation& operation) 
 }
 
 std::string stream_title(const dump::Stream& stream) {
-  const bool is_default = stream.kind == dump::StreamKind::legacy || stream.kind == dump::StreamKind::per_thread;
-  const std::string aside = !stream.name.empty()                      ? stream.name
-                            : stream.destroyed                        ? "destroyed"
-                            : !is_default                             ? ""
-                            : stream.kind == dump::StreamKind::legacy ? "default"
-                                                                      : "per-thread";
+  const std::string aside = !stream.name.empty()                          ? stream.name
+                            : stream.kind == dump::StreamKind::per_thread ? "per-thread"
+                            : stream.destroyed                            ? "destroyed"
+                            : stream.kind == dump::StreamKind::legacy     ? "default"
+                                                                          : "";
   return aside.empty() ? fmt::format("stream {}", stream.id) : fmt::format("stream {} ({})", stream.id, aside);
 }
 
