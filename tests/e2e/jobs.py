@@ -84,6 +84,14 @@ class Job:
         assert len(reported) == 1, self.stderr
         return Dump(reported[0])
 
+    def last_dump(self) -> Dump:
+        """Ends the job once it has reported. The collector refreshes the dump for as long as it lives."""
+        self.reported_dump()
+        members = family(self.pid)
+        self.end()
+        await_end(*members)
+        return self.reported_dump()
+
     def dump_where(self, condition: Callable[[Dump], bool], what: str) -> Dump:
         return self.until(lambda: next(filter(condition, map(Dump, self.dump_files())), None), what)
 

@@ -5,7 +5,6 @@ import os
 import unicodedata
 
 import pytest
-from dumps import Dump
 
 
 def test_scalar_arguments_have_their_types_and_their_values_at_the_launch(lab):
@@ -71,9 +70,7 @@ HOSTILE = {
 @pytest.mark.parametrize("kind", HOSTILE)
 def test_hostile_kernel_name_stays_text(lab, kind):
     job = lab.watched("details", "named", KERNEL_NAME=os.fsdecode(b"front_" + HOSTILE[kind] + b"_back"))
-    dump = job.reported_dump()
-    job.end()  # Or the dump could be refreshed between two readings.
-    dump = Dump(dump.path)
+    dump = job.last_dump()
     shown = lab.cuhang("show", "--verbose", dump.path)
     for text in (job.stderr, shown.stdout):
         assert "front_" in text

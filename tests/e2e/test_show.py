@@ -8,10 +8,7 @@ from dumps import line_of, names
 
 @pytest.fixture
 def dump(lab):
-    job = lab.watched("stuck_kernel")
-    dump = job.reported_dump()
-    job.end()
-    return dump
+    return lab.watched("stuck_kernel").last_dump()
 
 
 def test_text_names_the_culprit_first_and_verbose_adds_to_it(lab, dump):

@@ -12,8 +12,7 @@ import pytest
 @pytest.fixture
 def write(lab):
     job = lab.watched("stuck_kernel")
-    dump = job.reported_dump()
-    job.end()
+    dump = job.last_dump()
 
     def write_rank(name, rank, *, size=3, stall=1, run="run", dead=False):
         place = {"id": run, "launcher": "slurm", "rank": rank, "size": size, "restart": 0, "stall": stall}
