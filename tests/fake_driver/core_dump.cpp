@@ -25,7 +25,7 @@ std::string variable(const char* name) {
   return text;
 }
 
-void serve(const std::string& pipe, const std::string& file, const std::string& flags) {
+void await_trigger(const std::string& pipe, const std::string& file, const std::string& flags) {
   pollfd trigger{open(pipe.c_str(), O_RDWR | O_CLOEXEC), POLLIN, 0};
   while (poll(&trigger, 1, 10) <= 0 && !faulted) {
   }
@@ -47,7 +47,7 @@ void arm_core_dump() {
   if (!armed) return;
   const std::string pipe = variable("CUDA_COREDUMP_PIPE");
   if (variable("CUDA_ENABLE_USER_TRIGGERED_COREDUMP") == "1") mkfifo(pipe.c_str(), 0600);
-  std::thread(serve, pipe, variable("CUDA_COREDUMP_FILE"), variable("CUDA_COREDUMP_GENERATION_FLAGS")).detach();
+  std::thread(await_trigger, pipe, variable("CUDA_COREDUMP_FILE"), variable("CUDA_COREDUMP_GENERATION_FLAGS")).detach();
 }
 
 bool dump_core_soon() { return faulted = armed.load(); }

@@ -4,9 +4,9 @@ fake_driver_core = static_library(
   'fake_driver_core',
   'capture.cpp', 'context.cpp', 'copy.cpp', 'device.cpp', 'driver.cpp', 'errors.cpp', 'event.cpp', 'graph.cpp',
   'kernel.cpp', 'launch.cpp', 'locks.cpp', 'lookup.cpp', 'memory.cpp', 'module.cpp', 'per_thread.cpp', 'queue.cpp',
-  'stream.cpp',
-  'core_dump.cpp',
+  'stream.cpp', 'core_dump.cpp',
   dependencies: fake_driver_deps,
+  override_options: folder_options,
   pic: true,
 )
 
