@@ -5,11 +5,11 @@ fuzz_targets = {
   'record': ['mutate_lines.cpp'],
 }
 
-# scripts/fuzz builds them. Any other build only declares them, so that scripts/lint can compile them.
+# scripts/fuzz builds them, and scripts/sanitize checks that they link. Any other build only declares them, for scripts/lint.
 foreach name, more : fuzz_targets
   executable(
     name, name + '.cpp', more,
-    dependencies: [redact_dep, render_dep],
+    dependencies: [collect_dep, redact_dep, render_dep],
     link_args: '-fsanitize=fuzzer',
     build_by_default: false,
   )
