@@ -39,7 +39,8 @@ def pytest_runtest_teardown(item) -> None:
 
 def memory_of(pid: int) -> bytes:
     maps = Path(f"/proc/{pid}/maps").read_text()
-    begin = int((re.search(r"^(\w+)-.*/libpython", maps, re.M) or re.match(r"(\w+)-", maps))[1], 16)
+    module = "/libpython" if "/libpython" in maps else os.readlink(f"/proc/{pid}/exe")
+    begin = int(re.search(rf"^(\w+)-.*{re.escape(module)}", maps, re.M)[1], 16)
     bias = begin if begin >> 32 else 0  # An executable that is linked for a fixed address lies low.
     numbers = map(str, [pid, begin, bias, *os.listdir(f"/proc/{pid}/task")])
     return subprocess.check_output([FOLDER / "tests/fuzz/python_seed", *numbers], timeout=120)
