@@ -1,4 +1,7 @@
-"""Dumps that cuhang 0.2.0 made on an H200, of cases in tests/gpu. Every later release must read all that they hold."""
+"""Every later release must read all that these dumps hold.
+
+cuhang 0.3.0 made `step` on the fake driver, and 0.2.0 the others on an H200, of cases in tests/gpu.
+"""
 
 import json
 
@@ -33,6 +36,7 @@ def test_evidence_is_read_whole(lab, path):
         ("mismatch", "collective_mismatch", "rank 2"),
         ("graph", "kernel_stuck", "rendezvous"),
         ("jit", "compiling", "cuLibraryLoadData"),
+        ("step", "kernel_stuck", "never_ends"),
     ],
 )
 def test_verdict_stays(lab, folder, kind, culprit):
